@@ -1,0 +1,57 @@
+"""Bayesian model averaging of climate ensembles."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from climbma.common.errors import ClimbmaWarning, InputError
+from climbma.common.version import __version__
+
+if TYPE_CHECKING:
+    from climbma import learn, plot
+    from climbma.batch.runner import run
+    from climbma.bma.fitted import Fit, load_fit
+    from climbma.bma.fitting import fit
+    from climbma.bma.mixture import Mixture
+    from climbma.bma.series import weight_series
+    from climbma.data.ensemble import open_ensemble
+    from climbma.verify.cross_validation import cross_validate
+
+# Each name is imported at its first use, so that `climbma --help` does not wait for xarray and numba.
+_HOMES = {
+    "Fit": "bma.fitted",
+    "Mixture": "bma.mixture",
+    "cross_validate": "verify.cross_validation",
+    "fit": "bma.fitting",
+    "load_fit": "bma.fitted",
+    "open_ensemble": "data.ensemble",
+    "run": "batch.runner",
+    "weight_series": "bma.series",
+}
+
+__all__ = [
+    "ClimbmaWarning",
+    "Fit",
+    "InputError",
+    "Mixture",
+    "__version__",
+    "cross_validate",
+    "fit",
+    "learn",
+    "load_fit",
+    "open_ensemble",
+    "plot",
+    "run",
+    "weight_series",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("learn", "plot"):
+        return import_module(f"climbma.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"climbma.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'climbma' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Labelled statistics: options, fits, mixtures, projections and weight series."""

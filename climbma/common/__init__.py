@@ -1,0 +1,1 @@
+"""What reading files and statistics both need: errors, units, axes and NetCDF output."""

@@ -1,0 +1,1 @@
+"""Held-out evidence: splits, scores, significance and the perfect-model test."""

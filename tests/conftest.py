@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and R's reference results, which lies beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the folder ../shared, with real data and R's reference results")
+    return SHARED
