@@ -1,0 +1,87 @@
+"""Where cells lie on the globe, and how much of it each covers."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import xarray as xr
+
+from climbma.common.errors import InputError
+
+Labelled = xr.DataArray | xr.Dataset
+
+
+def _find(data: Labelled, names: tuple[str, ...], units: str) -> xr.DataArray | None:
+    for name, coord in data.coords.items():
+        spelt = str(coord.attrs.get("units", "")).lower().replace("degrees", "degree").replace("_", "")
+        by_metadata = coord.attrs.get("standard_name") == names[0] or spelt in (f"degree{units}", f"degree{units[0]}")
+        if by_metadata or str(name).lower() in names:
+            return coord
+    return None
+
+
+def latitude(data: Labelled) -> xr.DataArray | None:
+    """The coordinate that holds true latitudes, by its CF attributes or its name."""
+    return _find(data, ("latitude", "lat"), "north")
+
+
+def longitude(data: Labelled) -> xr.DataArray | None:
+    """The coordinate that holds true longitudes, by its CF attributes or its name."""
+    return _find(data, ("longitude", "lon"), "east")
+
+
+def horizontal_dims(data: Labelled) -> list[Hashable]:
+    """The dimensions along which neighbouring indices are neighbouring places, y first. Stations have none."""
+    lat, lon = latitude(data), longitude(data)
+    if lat is not None and lat.ndim == 2:
+        return list(lat.dims)
+    if lat is not None and lon is not None and lat.ndim == 1 and lat.dims == lon.dims:
+        return []
+    dims: list[Hashable] = []
+    for coord, axis, names in ((lat, "Y", ("y", "lat", "latitude")), (lon, "X", ("x", "lon", "longitude"))):
+        if coord is not None and coord.name in data.dims:
+            dims.append(coord.name)
+        else:
+            dims += [dim for dim in data.dims if str(dim).lower() in names or data[dim].attrs.get("axis") == axis][:1]
+    return dims
+
+
+def is_global(lon: xr.DataArray | None) -> bool:
+    """Whether a longitude axis goes round the globe, so that its two ends are neighbours."""
+    if lon is None or lon.ndim != 1 or lon.size < 3:
+        return False
+    around = np.sort(lon.values % 360)
+    gaps = np.diff(around, append=around[0] + 360)
+    return bool(gaps.max() < 1.5 * np.median(gaps))
+
+
+def area_weights(data: Labelled) -> xr.DataArray:
+    """Relative cell areas: the coordinate `cell_area`, else from the axes of a regular grid, else all equal."""
+    if "cell_area" in data.coords:
+        return data.coords["cell_area"].reset_coords(drop=True).fillna(0).astype(float).compute()
+    lat, lon = latitude(data), longitude(data)
+    if lat is not None and lat.ndim == 2:
+        raise InputError(
+            f"The grid is curvilinear ({lat.name} varies along {' and '.join(map(str, lat.dims))}), so its axes do not "
+            "give cell areas. Add them as a coordinate: data.assign_coords(cell_area=areas)."
+        )
+    if lat is None or lat.name not in data.dims:
+        return xr.DataArray(1.0)
+    area = _widths(lat) * np.cos(np.deg2rad(lat.reset_coords(drop=True).astype(float)))
+    return area * _widths(lon) if lon is not None and lon.name in data.dims else area
+
+
+def _widths(axis: xr.DataArray) -> xr.DataArray:
+    """Each cell's extent in degrees: the distance to its nearer neighbour, so that a gap in the axis adds no area."""
+    degrees = axis.values.astype(float)
+    order = np.argsort(degrees)
+    gaps = np.diff(degrees[order])
+    widths = np.ones(axis.size)
+    if gaps.size:
+        widths[order] = np.minimum(np.append(gaps, gaps[-1]), np.insert(gaps, 0, gaps[0]))
+    return xr.DataArray(widths, dims=axis.dims)
+
+
+def area_mean(data: xr.DataArray, dims: Iterable[Hashable]) -> xr.DataArray:
+    """The area-weighted mean along `dims`, over the cells that have a value."""
+    dims = list(dims)
+    return data.weighted(area_weights(data)).mean(dims, keep_attrs=True) if dims else data
