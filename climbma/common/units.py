@@ -1,0 +1,216 @@
+"""Units as climate files spell them, and what a variable measures.
+
+UDUNITS does the arithmetic. What it lacks is here: the spellings of real files, water as mass or as depth, and
+totals per month, season or year, whose length depends on the date.
+"""
+
+import re
+from collections.abc import Hashable, Mapping
+from functools import cache
+from typing import Any, Literal
+
+import xarray as xr
+
+from climbma.common.errors import InputError
+
+Quantity = Literal["precipitation", "wind_speed", "temperature", "other"]
+
+_DEGREES = r"(?:°|º|deg(?:ree)?s?\.?)?[ _]*"
+_ALIASES = [
+    (re.compile(pattern, re.IGNORECASE), unit)
+    for pattern, unit in [
+        (rf"{_DEGREES}(?:c|cel[sc]ius|centigrade)(?:_scale)?|℃|oc", "degC"),
+        (rf"{_DEGREES}(?:k|kelvins?)(?:_scale)?", "K"),
+        (rf"{_DEGREES}(?:f|fahrenheit)(?:_scale)?", "degF"),
+        (r"mm ?/ ?m", "mm/month"),
+        (r"m of water(?: equivalent)?", "m"),
+        (r"mb|millibars?|hpa", "hPa"),
+        (r"kts?|knots?", "knot"),
+        (r"kph|kmh", "km/h"),
+        (r"mph", "mile/h"),
+        (r"gpm", "m"),
+        (r"\(0 ?- ?1\)|fraction|unitless|dimensionless", "1"),
+    ]
+]
+_PERIODS = {"mon": "month", "mo": "month", "month": "month", "season": "season"} | dict.fromkeys(
+    ("yr", "year", "a", "annum"), "year"
+)
+_PER_PERIOD = re.compile(
+    rf"(.+?)(?: ?/ ?({'|'.join(_PERIODS)})| ?per ({'|'.join(_PERIODS)})|[ .]({'|'.join(_PERIODS)})\^?-1)"
+)
+_MEAN_DAYS = {"month": 365.2425 / 12, "year": 365.2425}
+_MONTH_INITIALS = "JFMAMJJASOND" * 2
+
+
+@cache
+def split_units(units: str) -> tuple[str, str | None]:
+    """A spelling that UDUNITS reads, and "month", "season" or "year" if the values are totals over one.
+
+    For such totals the spelling is that of the daily rate.
+    """
+    text = units.strip().replace("**", "^")
+    text = next((unit for pattern, unit in _ALIASES if pattern.fullmatch(text)), text)
+    text = re.sub(r"\b(?:days?|mm|months?|years?|kg)\b", lambda word: word[0].lower().rstrip("s"), text, flags=re.I)
+    if match := _PER_PERIOD.fullmatch(text):
+        return f"{match[1].strip()}/day", _PERIODS[match[2] or match[3] or match[4]]
+    return text, None
+
+
+@cache
+def _parse(text: str) -> Any:
+    from cf_units import Unit, suppress_errors
+
+    try:
+        with suppress_errors():
+            unit = Unit(text)
+    except ValueError:
+        return None
+    return None if unit.is_unknown() or unit.is_no_unit() else unit
+
+
+def _is_like(units: str, *kinds: str) -> bool:
+    unit = _parse(split_units(units)[0])
+    # UDUNITS also calls a unit convertible to its reciprocal, which no scale factor can do.
+    return unit is not None and any(_dimensionless(unit / _parse(kind)) for kind in kinds)
+
+
+def _dimensionless(unit: Any) -> bool:
+    return bool(unit.is_convertible("1"))
+
+
+def is_units(text: str) -> bool:
+    """Whether some text spells a unit."""
+    return _parse(split_units(text)[0]) is not None
+
+
+def is_depth(units: str) -> bool:
+    """Whether the units are those of an amount of water with no interval, such as mm or kg m-2."""
+    return _is_like(units, "m", "kg m-2")
+
+
+def is_water_rate(units: str) -> bool:
+    """Whether the units are those of a depth or mass of water per interval, such as mm/day or kg m-2 s-1."""
+    return _is_like(units, "m/s", "kg m-2 s-1")
+
+
+def is_temperature(units: str) -> bool:
+    """Whether the units are kelvin or degrees of any scale."""
+    return _is_like(units, "K")
+
+
+@cache
+def _linear(source: str, target: str) -> tuple[float, float]:
+    old, new = _parse(source), _parse(target)
+    if old is None or new is None:
+        unknown = source if old is None else target
+        raise InputError(
+            f"{unknown!r} is not a unit that climbma knows. Give `units` in UDUNITS' spelling, such as mm/day."
+        )
+    if _dimensionless(old / new):
+        offset = float(old.convert(0.0, new))
+        return float((old / new).convert(1.0, _parse("1"))), offset
+    water = _parse("1000 kg m-3")
+    for ratio in (old / water / new, old * water / new):
+        if _dimensionless(ratio):
+            return float(ratio.convert(1.0, _parse("1"))), 0.0
+    if (is_depth(source) and is_water_rate(target)) or (is_water_rate(source) and is_depth(target)):
+        depth = source if is_depth(source) else target
+        raise InputError(
+            f"{depth!r} is a depth with no stated interval, so {source!r} cannot be converted to {target!r}. Say what "
+            f"it accumulates over with `accumulation` (day, month, 6h...), or give `units` such as {depth}/day."
+        )
+    raise InputError(f"{source!r} cannot be converted to {target!r}. Check the variable, or correct its `units`.")
+
+
+def conversion(source: str, target: str, days: Mapping[str, Any] | None = None) -> tuple[Any, float]:
+    """The scale and offset that take values in `source` units to `target` units.
+
+    `days` gives the lengths of "month", "season" and "year", as numbers or arrays. A month or a year that it leaves
+    out has its mean length.
+    """
+    (old, old_period), (new, new_period) = split_units(source), split_units(target)
+    scale, offset = (1.0, 0.0) if old == new else _linear(old, new)
+    if old_period == new_period:
+        return scale, offset
+    lengths: dict[str | None, Any] = {None: 1.0, **_MEAN_DAYS, **dict((days or {}).items())}
+    if old_period not in lengths or new_period not in lengths:
+        raise InputError(f"{source!r} cannot be converted to {target!r} without the season's length. Give `season`.")
+    return scale * lengths[new_period] / lengths[old_period], offset
+
+
+def convert(array: xr.DataArray, to: str, *, difference: bool = False) -> xr.DataArray:
+    """An array in other units. Lazy input stays lazy, and float32 stays float32.
+
+    Parameters
+    ----------
+    array
+        Its attribute `units` says what it is in. Without one, or without `to`, it is returned as it is.
+    to
+        The units wanted. 1 kg m-2 of water is 1 mm.
+    difference
+        The values are anomalies or spreads, which convert by scale alone: 1 K is 1 degC.
+    """
+    units = str(array.attrs.get("units") or "").strip()
+    if not units or not to or units == to:
+        return array
+    scale, offset = conversion(units, to, _period_days(array))
+    if array.dtype.kind == "f" and isinstance(scale, xr.DataArray):
+        scale = scale.astype(array.dtype)
+    converted = array * scale if difference or not offset else array * scale + offset
+    return converted.rename(array.name).assign_attrs(array.attrs, units=to)
+
+
+def _period_days(array: xr.DataArray) -> dict[str, Any]:
+    """The lengths of the calendar periods that an array's values cover, where its time axis tells."""
+    season = str(array.attrs.get("season", ""))
+    months = 12 if season == "annual" else len(season) if len(season) > 1 and season in _MONTH_INITIALS else 0
+    days: dict[str, Any] = {"season": months * _MEAN_DAYS["month"]} if months else {}
+    time = array.coords.get("time")
+    if time is not None and time.dtype.kind in "MO" and not months and array.attrs.get("time_step") != "year":
+        days["month"] = time.dt.days_in_month.reset_coords(drop=True)
+    return days
+
+
+_SIGNED = re.compile(
+    r"anomal|\banom\b|change|differen|\bbias|tendenc|standardi[sz]ed|\bindex\b|\bspe?i\b|\blog\b|minus|evapo|"
+    r"eastward|northward|upward|zonal|meridional|component|\b[uvxy] ?wind|direction|stress|diverg"
+)
+_NAMED: list[tuple[Quantity, re.Pattern[str], re.Pattern[str]]] = [
+    (
+        "precipitation",
+        re.compile(r"pr?ecip|rain|snowfall"),
+        re.compile(r"pr|tp|ppt|pre|prec[tcl]?|pr?cp|prcptot|prate|tprate|mtpr|apcp|aprod|rr|rfe|prsn|prc|pr ?adjust"),
+    ),
+    ("wind_speed", re.compile(r"wind ?speed|speed of gust|sfcwind"), re.compile(r"si10|wspd|ws|ws10m?|wind|ff")),
+    (
+        "temperature",
+        re.compile(r"temperature"),
+        re.compile(r"tas(?:max|min)?|ts|ta|tos|sst|t2m|2t|temp|tmp|t(?:max|min|mean|ave|avg|ref)|t[gnx]"),
+    ),
+]
+
+
+def quantity(name: Hashable | None, attrs: Mapping[Hashable, Any]) -> Quantity | None:
+    """What a variable measures, by its name and attributes.
+
+    "other" is anything else that the metadata identify, and anything signed, such as anomalies and wind components.
+    None means that no metadata say.
+    """
+    names = [str(text).lower().replace("_", " ") for text in (name, attrs.get("variable")) if text]
+    standard = str(attrs.get("standard_name", "")).lower().replace("unknown", "")
+    words = " ".join([*names, standard, str(attrs.get("long_name", "")).lower()]).replace("_", " ")
+    units = str(attrs.get("units") or "").strip()
+    if attrs.get("anomaly") or _SIGNED.search(words) or {"u", "v", "ua", "va", "uas", "vas", "u10", "v10"} & {*names}:
+        return "other"
+    if units and is_temperature(units):
+        return "temperature"
+    for kind, in_words, short_name in _NAMED:
+        if in_words.search(words) or any(short_name.fullmatch(text) for text in names):
+            return kind
+    if standard:
+        return "other"
+    if not units or not is_units(units):
+        return None
+    if is_water_rate(units):  # speeds share the dimension of rain rates, but not their size
+        return "precipitation" if _is_like(units, "kg m-2 s-1") or conversion(units, "m/s")[0] < 0.01 else None
+    return None if is_depth(units) or _is_like(units, "1") else "other"
