@@ -1,16 +1,25 @@
 """Results as compressed CF NetCDF files, which appear whole or not at all."""
 
 import os
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from climbma.common.errors import InputError
 from climbma.common.version import FORMAT_VERSION, __version__
+
+# The NetCDF library is not thread-safe, and xarray's own lock leaves out the calls that read and write headers.
+NETCDF_LOCK = threading.RLock()
+
+_CHUNK_VALUES = 2**16
+_INT32 = np.iinfo(np.int32)
 
 
 @contextmanager
@@ -28,29 +37,95 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_netcdf(data: xr.Dataset, path: str | os.PathLike[str]) -> None:
-    """Write a result with climbma's version and format version. Lazy data are computed chunk by chunk."""
-    data = data.drop_encoding().assign_attrs(
-        Conventions="CF-1.8",
-        history=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by climbma {__version__}",
-        climbma_version=__version__,
-        format_version=FORMAT_VERSION,
-    )
-    encoding: dict = {name: {"zlib": True, "complevel": 1} for name, array in data.data_vars.items() if array.ndim}
-    encoding |= {name: {"_FillValue": None} for name, array in data.coords.items() if array.dtype.kind == "f"}
-    with atomic(path) as temporary:
-        data.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
+def write_netcdf(data: xr.Dataset, path: str | os.PathLike[str], *, compress: bool = True) -> None:
+    """Write a result with climbma's version and format version. Lazy data are computed chunk by chunk.
+
+    The file keeps to what CF 1.8 and CDO both accept: `time` or `year` is the record dimension and comes first,
+    labels are character arrays, and integers have at most 32 bits.
+    """
+    record = [dim for dim in ("time", "year") if dim in data.dims][:1]
+    data = data.transpose(*record, ...).copy()
+    data.attrs = {
+        "title": "Bayesian model averaging of a climate ensemble",
+        **data.attrs,
+        "Conventions": "CF-1.8",
+        "history": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by climbma {__version__}",
+        "climbma_version": __version__,
+        "format_version": np.int32(FORMAT_VERSION),
+    }
+    for name, variable in data.variables.items():
+        variable.encoding = _types(variable)
+        if not {"long_name", "standard_name"} & variable.attrs.keys():
+            variable.attrs["long_name"] = str(name).replace("_", " ")
+        if variable.attrs.get("bounds") not in data.variables:
+            variable.attrs.pop("bounds", None)
+        if "flag_values" in variable.attrs:
+            stored_as = variable.encoding.get("dtype", variable.dtype)
+            variable.attrs["flag_values"] = np.asarray(variable.attrs["flag_values"], dtype=stored_as)
+        if name == "time" and variable.encoding.get("dtype") == "float64":
+            variable.attrs |= {"standard_name": "time", "axis": "T"}
+        if name in data.dims:
+            variable.encoding["_FillValue"] = None
+        elif variable.ndim and variable.size and variable.dtype.kind in "biuf":
+            variable.encoding |= {"zlib": compress, "complevel": 1, "chunksizes": _chunk_shape(variable)}
+    with NETCDF_LOCK, _lock_hint(path), atomic(path) as temporary:
+        data.to_netcdf(temporary, engine="netcdf4", unlimited_dims=record)
 
 
-def read_netcdf(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Load a result that `write_netcdf` stored."""
+def _types(variable: xr.Variable) -> dict[str, Any]:
+    """How to store a variable whose own type CF 1.8 lacks."""
+    kind = variable.dtype.kind
+    if kind in "UT" or (kind == "O" and all(isinstance(value, str) for value in variable.values.flat)):
+        return {"dtype": "S1"}
+    if kind in "MmO":
+        return {"dtype": "float64"}
+    if kind == "u" or (kind == "i" and variable.dtype.itemsize > 4):
+        # Lazy integers are counts and codes. Those in memory may be long station numbers.
+        fits = variable.chunks is not None or np.abs(variable.values).max(initial=0) < _INT32.max
+        return {"dtype": "int32"} if fits else {}
+    return {}
+
+
+def _chunk_shape(variable: xr.Variable) -> tuple[int, ...]:
+    """Storage chunks within one dask block, so that none is compressed twice: whole maps, or several small ones."""
+    block = [sizes[0] for sizes in variable.chunks] if variable.chunks else list(variable.shape)
+    for axis in range(variable.ndim - 2):
+        block[axis] = int(np.clip(_CHUNK_VALUES // np.prod(block[axis + 1 :]), 1, block[axis]))
+    return tuple(block)
+
+
+@contextmanager
+def _lock_hint(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Explain the error that HDF5 gives when it cannot lock a file."""
     try:
-        data = xr.load_dataset(path, engine="netcdf4", decode_times=xr.coders.CFDatetimeCoder(time_unit="s"))
+        yield
+    except OSError as error:
+        if error.errno != -101:  # NC_EHDFERR
+            raise
+        raise OSError(
+            f"{path}: HDF5 cannot open the file. It is damaged, another program is writing it, or the file system "
+            "has no locks: in that case set HDF5_USE_FILE_LOCKING=FALSE before Python starts"
+        ) from error
+
+
+def read_netcdf(path: str | os.PathLike[str], *, lazy: bool = False) -> xr.Dataset:
+    """Load a result that `write_netcdf` stored. If `lazy`, values are read when used, and the caller closes it."""
+    try:
+        with NETCDF_LOCK, _lock_hint(path):
+            dates = xr.coders.CFDatetimeCoder(time_unit="s")
+            data = xr.open_dataset(path, engine="netcdf4", decode_times=dates, decode_timedelta=False, cache=False)
+            if not lazy:
+                data.load().close()
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as a NetCDF result of climbma ({error}). Check the path.") from error
     version = data.attrs.get("format_version")
     if version is None:
+        data.close()
         raise InputError(f"{path}: climbma did not write this file. Give the path of a result, such as fit.nc.")
     if version > FORMAT_VERSION:
+        data.close()
         raise InputError(f"{path}: has format {version}, but this climbma reads up to {FORMAT_VERSION}. Upgrade it.")
-    return data.drop_encoding()
+    labels = {name: coord.astype(str) for name, coord in data.coords.items() if coord.encoding.get("dtype") == "S1"}
+    result = data.assign_coords({name: coord.variable for name, coord in labels.items()}).drop_encoding()
+    result.set_close(data.close)
+    return result
