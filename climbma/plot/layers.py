@@ -1,0 +1,91 @@
+"""What a figure shows, apart from how its cells are laid out: values, their colour scale and their marks."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
+
+from climbma.plot.labels import coordinate_labels
+from climbma.plot.scales import Scale
+from climbma.plot.style import INK, MUTED
+
+HATCH = "//////"
+Kind = Literal["stipple", "hatch"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Dots or hatching on the cells where `where` is true. `label` explains it in the key."""
+
+    where: xr.DataArray
+    label: str
+    kind: Kind = "stipple"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Fields on one colour scale: one for each step `along` a dimension, or a single one if `along` is None.
+
+    `titles` name the fields; the default is the labels along the dimension.
+    """
+
+    values: xr.DataArray
+    scale: Scale
+    along: Hashable | None = None
+    titles: Sequence[str] | None = None
+    marks: Sequence[Mark] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """The title of each field."""
+        if self.titles is not None:
+            return list(self.titles)
+        return [self.scale.label] if self.along is None else coordinate_labels(self.values, self.along)
+
+    def arranged(self, *groups: Sequence[Hashable]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The values and each mark's mask, with an axis for the fields and one for each group of dimensions."""
+        groups = ([] if self.along is None else [self.along], *groups)
+        order = [dim for group in groups for dim in group]
+        shape = [int(np.prod([self.values.sizes[dim] for dim in group])) for group in groups]
+
+        def plain(array: xr.DataArray) -> np.ndarray:
+            return array.variable.set_dims(dict(self.values.sizes)).transpose(*order).values.reshape(shape)
+
+        values = plain(self.values)
+        known = np.isfinite(values)
+        return np.where(known, values, np.nan), [(plain(mark.where) > 0) & known for mark in self.marks]
+
+
+def _inks(dark: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    return [(ink, chosen) for ink, chosen in ((INK, ~dark), ("white", dark)) if chosen.any()]
+
+
+def stipple(ax: Axes, xy: np.ndarray, dark: np.ndarray, size: float, marker: str = "o") -> None:
+    """Dots of `size` points at the (n, 2) places `xy`: white where the ground is `dark`, else black."""
+    for ink, chosen in _inks(dark):
+        edge = 0.0 if marker == "o" else 0.6
+        x, y = xy[chosen].T
+        ax.add_artist(Line2D(x, y, ls="", marker=marker, ms=size, mew=edge, color=ink, zorder=3, gid="stipple"))
+
+
+def hatch(ax: Axes, quads: np.ndarray, dark: np.ndarray) -> None:
+    """Hatching over the (n, 4, 2) quadrilaterals `quads`: white where the ground is `dark`, else black."""
+    for ink, chosen in _inks(dark):
+        path = Path.make_compound_path_from_polys(quads[chosen])
+        ax.add_artist(PathPatch(path, fill=False, hatch=HATCH, edgecolor=ink, lw=0, zorder=2, snap=False, gid="hatch"))
+
+
+def sample(kind: Kind | Literal["cross"]) -> Artist:
+    """A mark as a key shows it."""
+    if kind == "hatch":
+        return Patch(facecolor="white", edgecolor=MUTED, hatch=HATCH, lw=0.4)
+    return Line2D(
+        [], [], ls="", color=INK, mew=0.6, marker="x" if kind == "cross" else "o", ms=3.5 - 1.5 * (kind != "cross")
+    )

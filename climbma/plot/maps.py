@@ -1,0 +1,176 @@
+"""Map panels. Cells are projected once for all panels, and drawn in the map's own coordinates."""
+
+from collections.abc import Sequence
+
+import cartopy.crs as ccrs
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection, QuadMesh
+from matplotlib.patches import PathPatch
+from matplotlib.ticker import MaxNLocator
+
+from climbma.plot.labels import degrees_east, degrees_north
+from climbma.plot.layers import Kind, hatch, stipple
+from climbma.plot.outlines import outline, wrap_longitude
+from climbma.plot.places import Places, View
+from climbma.plot.scales import Scale
+from climbma.plot.sheet import INNER, Sheet
+from climbma.plot.style import INK, MUTED, NO_DATA, is_dark
+
+LEFT, GAP = 0.42, 0.08  # inches for latitude labels, and between panels
+_PRINT_DPI = 300  # cells finer than this are thinned
+_DOT_SPACING = 3.0 / 72
+_VECTOR_CELLS = 3000  # a larger mesh goes into a PDF as an image
+Masks = Sequence[tuple[Kind, np.ndarray]]
+
+
+def panel_width(view: View, columns: int, tallest: float = 3.6) -> float:
+    """The width in inches of each of `columns` maps across the page."""
+    return min((INNER - LEFT - GAP * (columns - 1)) / columns, tallest / view.shape)
+
+
+def best_columns(view: View, count: int) -> int:
+    """The number of columns that gives the largest maps on about one page, with few empty places."""
+
+    def merit(columns: int) -> float:
+        rows = -(-count // columns)
+        page = min(3.0 + 0.55 * count, 8.0)
+        width = min(panel_width(view, columns), (page / rows - 0.22) / view.shape)
+        overflow = rows * (panel_width(view, columns) * view.shape + 0.22) / page
+        return width * (count / (rows * columns)) ** 0.5 / max(overflow, 1)
+
+    return max(range(1, min(count, 10) + 1), key=merit)
+
+
+def map_axes(sheet: Sheet, view: View, titles: Sequence[str], columns: int, width: float) -> list[Axes]:
+    """A grid of empty maps with coastlines and borders, and degrees along its outer edges."""
+    ticked = view.projection is None or isinstance(view.projection, ccrs.PlateCarree)
+    height = width * view.shape
+    panels = sheet.grid(
+        titles, columns, width, height, left=LEFT, gap=GAP, below=0.27 if ticked else 0.12, projection=view.projection
+    )
+    detail = round(float(np.log2(view.degrees / width)))
+    thickness = float(np.clip(0.22 * width, 0.3, 0.55))
+    for place, ax in enumerate(panels):
+        ax.set_xlim(view.extent[:2])
+        ax.set_ylim(view.extent[2:])
+        ax.set_aspect(view.stretch)
+        ax.spines[:].set(visible=view.projection is None, linewidth=0.5)
+        if view.projection is not None:
+            ax.spines["geo"].set(visible=True, edgecolor=MUTED)
+            for name, weight in (("countries", 0.6), ("gshhs", 1.0)):
+                path = outline(name, view.projection, view.centre, view.extent, detail)
+                style = {"lw": weight * thickness, "joinstyle": "round", "zorder": 2.5, "gid": name}
+                ax.add_artist(PathPatch(path, fill=False, edgecolor=INK, snap=False, **style))
+        ax.xaxis.set_visible(ticked and place + columns >= len(panels) and (width > 0.9 or place % columns % 2 == 0))
+        ax.yaxis.set_visible(ticked and place % columns == 0)
+        _ticks(ax, view, width, height)
+    return panels
+
+
+def _ticks(ax: Axes, view: View, width: float, height: float) -> None:
+    for axis, (low, high), shift, words, count in (
+        (ax.xaxis, view.extent[:2], view.centre, degrees_east, width / 0.5),
+        (ax.yaxis, view.extent[2:], 0.0, degrees_north, height / 0.35),
+    ):
+        if axis.get_visible():
+            steps = [1, 2, 3, 6, 9, 10] if high - low > 90 else [1, 2, 5, 10]
+            inset = 0.04 * (high - low)
+            locator = MaxNLocator(int(np.clip(count, 2, 6)), steps=steps, min_n_ticks=1)
+            ticks = np.asarray(locator.tick_values(low + shift + inset, high + shift - inset))
+            ticks = ticks[(ticks >= low + shift + inset) & (ticks <= high + shift - inset)]
+            axis.set_ticks(ticks - shift, [f"{t:g}" if view.projection is None else words(t) for t in ticks])
+
+
+def _quads(corners: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """The four corners of each chosen cell, in order round it."""
+    return corners[row[:, None] + [0, 0, 1, 1], column[:, None] + [0, 1, 1, 0]]
+
+
+class Mesh:
+    """Paints grid cells on maps of one width."""
+
+    def __init__(self, places: Places, width: float) -> None:
+        view = places.view
+        pixels = (width * view.shape * _PRINT_DPI, width * _PRINT_DPI)
+        rows, columns = (
+            np.append(np.arange(0, size, max(1, int(size / room))), size)
+            for size, room in zip(places.index.shape, pixels, strict=True)
+        )
+        self.index = places.index[np.ix_((rows[:-1] + rows[1:]) // 2, (columns[:-1] + columns[1:]) // 2)]
+        east, north = places.east[np.ix_(rows, columns)], places.north[np.ix_(rows, columns)]
+        self.seam_quads, self.seam_index = np.empty((0, 4, 2)), np.empty(0, int)
+        if view.projection is not None:
+            east = np.where(np.abs(east) > 180.001, wrap_longitude(east), east)
+            if isinstance(view.projection, ccrs.PlateCarree | ccrs.Robinson):
+                self._split_seam(view, east, north)
+        self.corners = view.project(east, north)
+
+        inches = width / (view.extent[1] - view.extent[0]) * np.array([1, view.stretch])
+        sides = [np.median(np.hypot(*(np.diff(self.corners, axis=axis) * inches).T)) for axis in (0, 1)]
+        strides = [int(np.ceil(_DOT_SPACING / max(side, 1e-4))) for side in sides]
+        self.dotted = np.zeros(self.index.shape, bool)
+        self.dotted[
+            tuple(slice(min(step, size) // 2, None, step) for step, size in zip(strides, self.index.shape, strict=True))
+        ] = True
+        self.dot = float(np.clip(72 * 0.22 * min(sides), 1.0, 2.5))
+
+    def _split_seam(self, view: View, east: np.ndarray, north: np.ndarray) -> None:
+        """Take the cells that cross the map's edge out of the mesh, and keep a piece of each for either side."""
+        around = np.stack([east[:-1, :-1], east[:-1, 1:], east[1:, 1:], east[1:, :-1]])
+        row, column = np.nonzero(np.ptp(around, axis=0) > 180)
+        if row.size:
+            eastern = _quads(east, row, column) % 360
+            pieces = np.concatenate([eastern, eastern - 360]).clip(-180, 180)
+            self.seam_quads = view.project(pieces, np.tile(_quads(north, row, column), (2, 1)))
+            self.seam_index = np.tile(self.index[row, column], 2)
+            self.index[row, column] = -1
+
+    def paint(self, ax: Axes, values: np.ndarray, scale: Scale, masks: Masks = ()) -> None:
+        """Draw one field, given flat over the places' dimensions."""
+        values = np.append(values, np.nan)  # what the index -1 finds
+        ax.set_facecolor(NO_DATA)
+        for cells, index in (
+            (QuadMesh(self.corners, antialiased=False), self.index),
+            *(
+                [(PolyCollection(list(self.seam_quads), antialiased=False), self.seam_index)]
+                if self.seam_index.size
+                else []
+            ),
+        ):
+            cells.set(array=np.ma.masked_invalid(values[index]), cmap=scale.cmap, norm=scale.norm, linewidth=0)
+            cells.set_rasterized(index.size > _VECTOR_CELLS)
+            ax.add_collection(cells, autolim=False)
+        for kind, mask in masks:
+            mask = np.append(mask, False)
+            row, column = np.nonzero(mask[self.index] & (self.dotted | (kind == "hatch")))
+            quads, index = _quads(self.corners, row, column), self.index[row, column]
+            if kind == "hatch":
+                seam = mask[self.seam_index]
+                quads, index = np.concatenate([quads, self.seam_quads[seam]]), np.append(index, self.seam_index[seam])
+                hatch(ax, quads, is_dark(scale.colours(values[index])))
+            else:
+                stipple(ax, quads.mean(axis=1), is_dark(scale.colours(values[index])), self.dot)
+
+
+class Stations:
+    """Paints stations as discs on maps of one width. A cross stands in for hatching, which a disc has no room for."""
+
+    def __init__(self, places: Places, width: float) -> None:
+        self.index = places.index
+        self.xy = places.view.project(places.east, places.north)
+        self.size = float(np.clip(72 * 0.45 * width * (places.view.shape / self.index.size) ** 0.5, 1.2, 4 + 2 * width))
+
+    def paint(self, ax: Axes, values: np.ndarray, scale: Scale, masks: Masks = ()) -> None:
+        """Draw one field, given flat over the places' dimensions."""
+        order = np.argsort(np.isfinite(values[self.index]), kind="stable")  # stations without a value go beneath
+        index, xy = self.index[order], self.xy[order]
+        colours = scale.colours(values[index])
+        edge = 0.3 if self.size > 3 else 0.0
+        # GeoAxes.scatter would project the points again.
+        discs = Axes.scatter(ax, *xy.T, s=self.size**2, c=colours, edgecolors=INK, linewidths=edge, zorder=2.7)
+        discs.set_rasterized(index.size > _VECTOR_CELLS)
+        for kind, mask in masks:
+            chosen = mask[index]
+            size, marker = (0.6 * self.size, "x") if kind == "hatch" else (0.3 * self.size, "o")
+            stipple(ax, xy[chosen], is_dark(colours[chosen]), size, marker)

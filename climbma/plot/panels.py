@@ -1,0 +1,102 @@
+"""Draws layers as maps, a table or bars, whichever suits their cells."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from climbma.plot.labels import combined_labels
+from climbma.plot.layers import Layer, sample
+from climbma.plot.maps import GAP, LEFT, Mesh, Stations, best_columns, map_axes, panel_width
+from climbma.plot.places import Places, locate, map_dims
+from climbma.plot.sheet import MARGIN, Sheet
+from climbma.plot.style import MUTED, NO_DATA
+from climbma.plot.tables import bars, table
+
+MOST_PANELS = 72
+
+
+def draw(sheet: Sheet, *layers: Layer, columns: int | None = None) -> list[Axes]:
+    """Add the fields of layers that share their cells, with colour bars and a key to the marks.
+
+    Cells with positions give a map for each field, repeated for each step of any further dimension. Several cells
+    without positions give a table, and one cell gives bars. Returns the axes that hold data.
+    """
+    first = layers[0]
+    dims = [dim for dim in first.values.dims if dim != first.along]
+    cells = first.values if first.along is None else first.values.isel({first.along: 0}, drop=True)
+    before = len(sheet.figure.axes)
+    spans, crosses = None, False
+    if map_dims(cells):
+        places = locate(cells)
+        spans = _maps(sheet, layers, places, [dim for dim in dims if dim not in places.dims], columns)
+        crosses = places.index.ndim == 1
+    elif cells.size > 1:
+        table(sheet, layers, dims)
+    else:
+        for layer in layers:
+            bars(sheet, layer)
+    axes = sheet.figure.axes[before:]
+    if cells.size > 1:
+        stepped = [layer.scale for layer in layers if not layer.scale.names]
+        sheet.colour_bars(stepped, spans if len(stepped) == len(layers) else None)
+    _keys(sheet, layers, crosses, grey=cells.size > 1)
+    return axes
+
+
+def _maps(
+    sheet: Sheet, layers: Sequence[Layer], places: Places, further: list[Hashable], columns: int | None
+) -> list[tuple[float, float]] | None:
+    """Draw the maps. Returns the span of each layer's columns, if each layer has columns of its own."""
+    arranged = [layer.arranged(further, places.dims) for layer in layers]
+    fields = [
+        (layer, *arrays, i) for layer, arrays in zip(layers, arranged, strict=True) for i in range(len(arrays[0]))
+    ]
+    names = [name for layer in layers for name in layer.names]
+    steps = combined_labels(layers[0].values, further)
+    shown = spread(len(steps), MOST_PANELS // len(fields)).tolist()
+    if len(shown) < len(steps):
+        sheet.note(f"{len(shown)} of {len(steps)} steps of {' and '.join(map(str, further))} are shown.")
+    if len(fields) == 1 and len(steps) > 1:
+        sections = [(names[0], [steps[step] for step in shown], [(fields[0], step) for step in shown])]
+    else:
+        sections = [(steps[step], names, [(field, step) for field in fields]) for step in shown]
+
+    count = len(sections[0][1])
+    columns = min(columns or count, count) if columns or (len(sections) > 1 and count <= 6) else None
+    columns = columns or best_columns(places.view, count)
+    width = panel_width(places.view, columns, tallest=3.6 if len(sections) == 1 else 2.2)
+    painter = (Stations if places.index.ndim == 1 else Mesh)(places, width)
+    for heading, titles, content in sections:
+        sheet.heading(heading)
+        panels = map_axes(sheet, places.view, titles, columns, width)
+        for ax, ((layer, values, masks, i), step) in zip(panels, content, strict=True):
+            marks = [(mark.kind, mask[i, step]) for mark, mask in zip(layer.marks, masks, strict=True)]
+            painter.paint(ax, values[i, step], layer.scale, marks)
+    if len(layers) == 1:
+        return [(MARGIN + LEFT, max(columns * (width + GAP) - GAP, 3.0))]
+    if columns != len(fields) or width < 1:
+        return None
+    edges = MARGIN + LEFT + (width + GAP) * np.cumsum([0, *(len(layer.names) for layer in layers)])
+    return list(zip(edges[:-1].tolist(), (np.diff(edges) - GAP).tolist(), strict=True))
+
+
+def spread(size: int, most: int) -> np.ndarray:
+    """At most `most` positions out of `size`, evenly spread from the first to the last."""
+    return np.linspace(0, size - 1, min(size, max(most, 1))).round().astype(int)
+
+
+def _keys(sheet: Sheet, layers: Sequence[Layer], crosses: bool, grey: bool) -> None:
+    entries: dict[str, Artist] = {}
+    for layer in layers:
+        scale = layer.scale
+        present = np.unique(layer.values.values) if scale.names else []
+        shown = [(i, name) for i, name in enumerate(scale.names) if i in present]
+        sheet.legend([(Patch(facecolor=scale.cmap(i), lw=0), name) for i, name in shown], scale.label)
+        for mark in layer.marks:
+            entries[mark.label] = sample("cross" if crosses and mark.kind == "hatch" else mark.kind)
+    if grey and any(layer.values.isnull().any() for layer in layers):
+        entries["No data"] = Patch(facecolor=NO_DATA, edgecolor=MUTED, lw=0.4)
+    sheet.legend([(handle, label) for label, handle in entries.items()])
