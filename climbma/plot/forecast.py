@@ -70,7 +70,7 @@ def forecast_maps(
     fields, titles = [forecast["mean"]], ["Mean"]
     for place, level in enumerate(forecast["quantile"].values if "quantiles" in forecast else []):
         fields.append(forecast["quantiles"].isel(quantile=place, drop=True))
-        titles.append("Median" if level == 0.5 else f"{100 * level:g}% quantile")
+        titles.append(_quantile_name(level))
     values = xr.concat(fields, "statistic", coords="minimal", compat="override")
     layers = [Layer(values, _scale(values, label, attrs), "statistic", titles)]
     if "std" in forecast:
@@ -78,6 +78,10 @@ def forecast_maps(
         layers.append(Layer(forecast["std"], scale, titles=["Standard deviation"]))
     draw(sheet, *layers)
     return sheet.finish()
+
+
+def _quantile_name(level: float) -> str:
+    return "Median" if level == 0.5 else f"{100 * level:g}% quantile"
 
 
 def _scale(values: xr.DataArray, label: str, attrs: Mapping[Any, Any]) -> Scale:
@@ -103,7 +107,7 @@ def _charts(sheet: Sheet, forecast: xr.Dataset, label: str) -> None:
         quantiles = forecast["quantiles"].values.reshape(len(titles), len(percents), x.size)
         middle = len(percents) // 2
         ranges = [(quantiles[:, i], quantiles[:, ~i], f"{percents[i]} to {percents[~i]}%") for i in range(middle)]
-        singles = [(quantiles[:, middle], f"{percents[middle]}% quantile")] * (len(percents) % 2)
+        singles = [(quantiles[:, middle], _quantile_name(forecast["quantile"].values[middle]))] * (len(percents) % 2)
     if not ranges and "std" in forecast:
         std = forecast["std"].values.reshape(mean.shape)
         ranges = [(mean - std, mean + std, "± 1 standard deviation")]
@@ -123,3 +127,5 @@ def _charts(sheet: Sheet, forecast: xr.Dataset, label: str) -> None:
     key += [(Line2D([], [], color=PALETTE[1], lw=0.8), words) for _, words in singles]
     key += [(Patch(color=PALETTE[0], alpha=1 - 0.84 ** (i + 1), lw=0), entry[2]) for i, entry in enumerate(ranges)]
     sheet.legend(key)
+    if np.isnan(mean).all():
+        sheet.note("No data: the forecast is missing at every time.")

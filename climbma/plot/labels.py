@@ -17,7 +17,7 @@ from climbma.common.space import Labelled, latitude, longitude
 
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CELSIUS = re.compile(r"deg(rees?)?[ _]?c(elsius)?|celsius", re.IGNORECASE)
-_EXPONENT = re.compile(r"(?<=[A-Za-z])(?:\^|\*\*)?(-?\d)(?![\w.])")
+_EXPONENT = re.compile(r"(?<=[A-Za-z])(?<!\de)(?:\^|\*\*)?(-?\d)(?![\w.])")
 _METHODS = {"bma": "BMA", "mean_regression": "regression on the mean"}
 
 
@@ -44,6 +44,8 @@ def method_name(method: object) -> str:
 def subject(attrs: Mapping[Any, Any]) -> str:
     """What a result is about, from its attributes: the variable and the season."""
     name = str(attrs.get("long_name") or attrs.get("variable") or "")
+    if attrs.get("long_name") and name.islower():
+        name = name.capitalize()
     return ", ".join(part for part in (name, str(attrs.get("season") or "")) if part)
 
 

@@ -86,6 +86,5 @@ def sample(kind: Kind | Literal["cross"]) -> Artist:
     """A mark as a key shows it."""
     if kind == "hatch":
         return Patch(facecolor="white", edgecolor=MUTED, hatch=HATCH, lw=0.4)
-    return Line2D(
-        [], [], ls="", color=INK, mew=0.6, marker="x" if kind == "cross" else "o", ms=3.5 - 1.5 * (kind != "cross")
-    )
+    marker, size = ("x", 3.5) if kind == "cross" else ("o", 2.0)
+    return Line2D([], [], ls="", color=INK, mew=0.6, marker=marker, ms=size)

@@ -24,7 +24,7 @@ def line(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str, width: float = 1.5
     known = np.pad(np.isfinite(y), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]
     dots = {"marker": "o", "markersize": 2.2 * width, "markevery": alone.tolist(), "clip_on": False}
-    ax.plot(x, y, color=colour, lw=width, zorder=zorder, **(dots if alone.any() else {}))  # type: ignore[arg-type]
+    ax.plot(x, y, color=colour, lw=width, zorder=zorder, **(dots if alone.any() else {}))
 
 
 def band(ax: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, colour: str, alpha: float = 0.16) -> None:

@@ -1,21 +1,21 @@
 """Map panels. Cells are projected once for all panels, and drawn in the map's own coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import cartopy.crs as ccrs
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection, QuadMesh
+from matplotlib.collections import Collection, PolyCollection, QuadMesh
 from matplotlib.patches import PathPatch
-from matplotlib.ticker import MaxNLocator
 
-from climbma.plot.labels import degrees_east, degrees_north
+from climbma.plot.labels import degrees_east, degrees_north, text_width
 from climbma.plot.layers import Kind, hatch, stipple
 from climbma.plot.outlines import outline, wrap_longitude
 from climbma.plot.places import Places, View
 from climbma.plot.scales import Scale
 from climbma.plot.sheet import INNER, Sheet
-from climbma.plot.style import INK, MUTED, NO_DATA, is_dark
+from climbma.plot.style import INK, MUTED, NO_DATA, SMALL, is_dark
 
 LEFT, GAP = 0.42, 0.08  # inches for latitude labels, and between panels
 _PRINT_DPI = 300  # cells finer than this are thinned
@@ -24,7 +24,7 @@ _VECTOR_CELLS = 3000  # a larger mesh goes into a PDF as an image
 Masks = Sequence[tuple[Kind, np.ndarray]]
 
 
-def panel_width(view: View, columns: int, tallest: float = 3.6) -> float:
+def panel_width(view: View, columns: int, tallest: float = 2.6) -> float:
     """The width in inches of each of `columns` maps across the page."""
     return min((INNER - LEFT - GAP * (columns - 1)) / columns, tallest / view.shape)
 
@@ -34,12 +34,12 @@ def best_columns(view: View, count: int) -> int:
 
     def merit(columns: int) -> float:
         rows = -(-count // columns)
-        page = min(3.0 + 0.55 * count, 8.0)
+        page = min(3.0 + 0.55 * count, 6.8)
         width = min(panel_width(view, columns), (page / rows - 0.22) / view.shape)
         overflow = rows * (panel_width(view, columns) * view.shape + 0.22) / page
         return width * (count / (rows * columns)) ** 0.5 / max(overflow, 1)
 
-    return max(range(1, min(count, 10) + 1), key=merit)
+    return max(range(1, min(count, 9) + 1), key=merit)
 
 
 def map_axes(sheet: Sheet, view: View, titles: Sequence[str], columns: int, width: float) -> list[Axes]:
@@ -62,24 +62,37 @@ def map_axes(sheet: Sheet, view: View, titles: Sequence[str], columns: int, widt
                 path = outline(name, view.projection, view.centre, view.extent, detail)
                 style = {"lw": weight * thickness, "joinstyle": "round", "zorder": 2.5, "gid": name}
                 ax.add_artist(PathPatch(path, fill=False, edgecolor=INK, snap=False, **style))
-        ax.xaxis.set_visible(ticked and place + columns >= len(panels) and (width > 0.9 or place % columns % 2 == 0))
+        ax.xaxis.set_visible(ticked and place + columns >= len(panels))
         ax.yaxis.set_visible(ticked and place % columns == 0)
-        _ticks(ax, view, width, height)
+        left, right, bottom, top = view.extent
+        if ax.xaxis.get_visible():
+            words = degrees_east if view.projection else _number
+            ticks = _ticks(left + view.centre, right + view.centre, width, words, True)
+            ax.xaxis.set_ticks([tick - view.centre for tick in ticks], ticks.values())
+        if ax.yaxis.get_visible():
+            ticks = _ticks(bottom, top, height, degrees_north if view.projection else _number, False)
+            ax.yaxis.set_ticks(list(ticks), ticks.values())
     return panels
 
 
-def _ticks(ax: Axes, view: View, width: float, height: float) -> None:
-    for axis, (low, high), shift, words, count in (
-        (ax.xaxis, view.extent[:2], view.centre, degrees_east, width / 0.5),
-        (ax.yaxis, view.extent[2:], 0.0, degrees_north, height / 0.35),
-    ):
-        if axis.get_visible():
-            steps = [1, 2, 3, 6, 9, 10] if high - low > 90 else [1, 2, 5, 10]
-            inset = 0.04 * (high - low)
-            locator = MaxNLocator(int(np.clip(count, 2, 6)), steps=steps, min_n_ticks=1)
-            ticks = np.asarray(locator.tick_values(low + shift + inset, high + shift - inset))
-            ticks = ticks[(ticks >= low + shift + inset) & (ticks <= high + shift - inset)]
-            axis.set_ticks(ticks - shift, [f"{t:g}" if view.projection is None else words(t) for t in ticks])
+def _number(value: float) -> str:
+    return f"{value:zg}"
+
+
+@lru_cache(maxsize=64)
+def _ticks(low: float, high: float, inches: float, words: Callable[[float], str], across: bool) -> dict[float, str]:
+    """The finest round ticks whose labels touch neither each other nor those of the next panel."""
+    per_unit = inches / (high - low)
+    steps = np.outer(10.0 ** (np.floor(np.log10(high - low)) + np.arange(-1, 2)), [1, 2, 5]).ravel()
+    ticks: dict[float, str] = {}
+    for step in [10, 20, 30, 60, 90, 120] if 80 < high - low <= 360 else steps:
+        values = (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step).tolist()
+        room = max((text_width(words(value), SMALL) for value in values), default=0) if across else 0.11
+        overhang = max(room - GAP, 0) / 2 / per_unit
+        ticks = {value: words(value) for value in values if low + overhang <= value <= high - overhang} or ticks
+        if step * per_unit > room + (0.04 if across else 0.1) + 0.07 * inches:
+            break
+    return ticks
 
 
 def _quads(corners: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
@@ -110,9 +123,8 @@ class Mesh:
         sides = [np.median(np.hypot(*(np.diff(self.corners, axis=axis) * inches).T)) for axis in (0, 1)]
         strides = [int(np.ceil(_DOT_SPACING / max(side, 1e-4))) for side in sides]
         self.dotted = np.zeros(self.index.shape, bool)
-        self.dotted[
-            tuple(slice(min(step, size) // 2, None, step) for step, size in zip(strides, self.index.shape, strict=True))
-        ] = True
+        first = np.minimum(strides, self.index.shape) // 2
+        self.dotted[first[0] :: strides[0], first[1] :: strides[1]] = True
         self.dot = float(np.clip(72 * 0.22 * min(sides), 1.0, 2.5))
 
     def _split_seam(self, view: View, east: np.ndarray, north: np.ndarray) -> None:
@@ -130,14 +142,10 @@ class Mesh:
         """Draw one field, given flat over the places' dimensions."""
         values = np.append(values, np.nan)  # what the index -1 finds
         ax.set_facecolor(NO_DATA)
-        for cells, index in (
-            (QuadMesh(self.corners, antialiased=False), self.index),
-            *(
-                [(PolyCollection(list(self.seam_quads), antialiased=False), self.seam_index)]
-                if self.seam_index.size
-                else []
-            ),
-        ):
+        parts: list[tuple[Collection, np.ndarray]] = [(QuadMesh(self.corners, antialiased=False), self.index)]
+        if self.seam_index.size:
+            parts.append((PolyCollection(list(self.seam_quads), antialiased=False), self.seam_index))
+        for cells, index in parts:
             cells.set(array=np.ma.masked_invalid(values[index]), cmap=scale.cmap, norm=scale.norm, linewidth=0)
             cells.set_rasterized(index.size > _VECTOR_CELLS)
             ax.add_collection(cells, autolim=False)
@@ -168,7 +176,7 @@ class Stations:
         colours = scale.colours(values[index])
         edge = 0.3 if self.size > 3 else 0.0
         # GeoAxes.scatter would project the points again.
-        discs = Axes.scatter(ax, *xy.T, s=self.size**2, c=colours, edgecolors=INK, linewidths=edge, zorder=2.7)
+        discs = Axes.scatter(ax, xy[:, 0], xy[:, 1], self.size**2, colours, edgecolors=INK, linewidths=edge, zorder=2.7)
         discs.set_rasterized(index.size > _VECTOR_CELLS)
         for kind, mask in masks:
             chosen = mask[index]

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
@@ -35,14 +34,19 @@ def draw(sheet: Sheet, *layers: Layer, columns: int | None = None) -> list[Axes]
         crosses = places.index.ndim == 1
     elif cells.size > 1:
         table(sheet, layers, dims)
+        for layer in layers:
+            _categories(sheet, layer)
     else:
         for layer in layers:
             bars(sheet, layer)
     axes = sheet.figure.axes[before:]
+    for mark in (mark for layer in layers for mark in layer.marks):
+        sheet.key(sample("cross" if crosses and mark.kind == "hatch" else mark.kind), mark.label)
     if cells.size > 1:
         stepped = [layer.scale for layer in layers if not layer.scale.names]
         sheet.colour_bars(stepped, spans if len(stepped) == len(layers) else None)
-    _keys(sheet, layers, crosses, grey=cells.size > 1)
+        if any(layer.values.isnull().any() for layer in layers):
+            sheet.key(Patch(facecolor=NO_DATA, edgecolor=MUTED, lw=0.4), "No data")
     return axes
 
 
@@ -67,14 +71,21 @@ def _maps(
     count = len(sections[0][1])
     columns = min(columns or count, count) if columns or (len(sections) > 1 and count <= 6) else None
     columns = columns or best_columns(places.view, count)
-    width = panel_width(places.view, columns, tallest=3.6 if len(sections) == 1 else 2.2)
+    width = panel_width(places.view, columns)
+    beside = layers[-1].scale.names and count == 1
+    width = min(width, 4.4) if beside else width
     painter = (Stations if places.index.ndim == 1 else Mesh)(places, width)
     for heading, titles, content in sections:
         sheet.heading(heading)
         panels = map_axes(sheet, places.view, titles, columns, width)
+        bottom = sheet.bottom(panels[-1])
         for ax, ((layer, values, masks, i), step) in zip(panels, content, strict=True):
             marks = [(mark.kind, mask[i, step]) for mark, mask in zip(layer.marks, masks, strict=True)]
             painter.paint(ax, values[i, step], layer.scale, marks)
+    taken = (count - 1) % columns + 1
+    left = MARGIN + LEFT + taken * (width + GAP) + 0.05
+    for layer in layers:
+        _categories(sheet, layer, (left, bottom - width * places.view.shape) if layer is layers[-1] else None)
     if len(layers) == 1:
         return [(MARGIN + LEFT, max(columns * (width + GAP) - GAP, 3.0))]
     if columns != len(fields) or width < 1:
@@ -88,15 +99,9 @@ def spread(size: int, most: int) -> np.ndarray:
     return np.linspace(0, size - 1, min(size, max(most, 1))).round().astype(int)
 
 
-def _keys(sheet: Sheet, layers: Sequence[Layer], crosses: bool, grey: bool) -> None:
-    entries: dict[str, Artist] = {}
-    for layer in layers:
-        scale = layer.scale
-        present = np.unique(layer.values.values) if scale.names else []
-        shown = [(i, name) for i, name in enumerate(scale.names) if i in present]
-        sheet.legend([(Patch(facecolor=scale.cmap(i), lw=0), name) for i, name in shown], scale.label)
-        for mark in layer.marks:
-            entries[mark.label] = sample("cross" if crosses and mark.kind == "hatch" else mark.kind)
-    if grey and any(layer.values.isnull().any() for layer in layers):
-        entries["No data"] = Patch(facecolor=NO_DATA, edgecolor=MUTED, lw=0.4)
-    sheet.legend([(handle, label) for label, handle in entries.items()])
+def _categories(sheet: Sheet, layer: Layer, corner: tuple[float, float] | None = None) -> None:
+    """The key to the categories that a layer holds, if any: at `corner` where it has room, else across the page."""
+    scale = layer.scale
+    present = np.unique(layer.values.values if scale.names else [])
+    entries = [(Patch(facecolor=scale.cmap(i), lw=0), name) for i, name in enumerate(scale.names) if i in present]
+    sheet.legend(entries, scale.label, corner)

@@ -40,8 +40,8 @@ def pick(data: Result, select: Mapping[str, Any] | None, keep: Sequence[Hashable
         try:
             data = data.sel({name: wanted})
         except (KeyError, IndexError, TypeError, ValueError) as error:
-            values = [str(value) for value in data[name].values]
-            choices = ", ".join(values if len(values) <= 12 else [*values[:3], "...", values[-1]])
+            held: list[str] = data[name].astype(str).to_numpy().tolist()
+            choices = ", ".join(held if len(held) <= 12 else [*held[:3], "...", held[-1]])
             raise InputError(f"select: {name} has no value {wanted!r}. It has {choices}.") from error
         if name in keep and name not in data.dims:
             data = data.expand_dims(name)
@@ -55,10 +55,7 @@ def caption(data: Labelled, *parts: str) -> str:
     position = [axis.name for axis in (latitude(data), longitude(data)) if axis is not None]
     names = [name for name in ("time", *STEPS, "scenario", "region", "station", *position) if name in data.coords]
     fixed = ", ".join(coordinate_labels(data, name)[0] for name in names if data[name].ndim == 0)
-    text = " · ".join(part for part in (*parts, fixed) if part)
-    return (
-        text[:1].upper() + text[1:] if text.split(" ")[0].strip(",").isalpha() and len(text.split(" ")[0]) > 4 else text
-    )
+    return " · ".join(part for part in (*parts, fixed) if part)
 
 
 def by_model(weights: xr.DataArray) -> xr.DataArray:

@@ -84,12 +84,12 @@ class Scale:
         rgba[np.isnan(values)] = to_rgba(NO_DATA)
         return rgba
 
-    def words(self, value: float) -> str:
-        """A value with as many decimals as the scale's steps deserve."""
+    def words(self, value: float, finer: int = 0) -> str:
+        """A value with as many decimals as the scale's steps deserve, and `finer` more."""
         if np.isnan(value):
             return ""
         if self.names:
             return self.names[int(value)]
-        decimals = 1 - int(np.floor(np.log10(np.diff(self.norm.boundaries)[0]) + 1e-9))
+        decimals = finer + 2 - int(np.floor(np.log10(np.ptp(self.norm.boundaries)) + 0.999))
         text = f"{value:.2e}" if decimals > 5 else f"{value:z.{max(decimals, 0)}f}"
         return text.replace("-", "\N{MINUS SIGN}")

@@ -77,7 +77,7 @@ def weight_series(
         table(sheet, [Layer(ranked, scale, "model")], ["year"], fields_down=True)
         sheet.colour_bars([scale])
     if weights.isnull().all():
-        sheet.note("No year could be fitted.")
+        sheet.note("No data: no year could be fitted.")
     return sheet.finish()
 
 

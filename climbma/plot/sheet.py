@@ -49,13 +49,15 @@ class Sheet:
     """
 
     def __init__(self, title: str, subtitle: str = "", source: Labelled | None = None) -> None:
-        self.figure = NotebookFigure(figsize=(WIDTH, 1), dpi=150, facecolor="white", layout="none")
+        self.figure = NotebookFigure(figsize=(WIDTH, 1), dpi=150, facecolor="white")
+        self.figure.set_layout_engine("none")
         FigureCanvasAgg(self.figure)
         self.top = MARGIN  # inches from the top of the page to the first free place
         self._boxes: list[tuple[Axes, float, float, float, float]] = []
         self._lift = Affine2D()
         self._inches = Affine2D().scale(1, -1) + self._lift + self.figure.transFigure
         self._notes: list[str] = []
+        self._key: dict[str, Artist] = {}
         room = INNER
         if source is not None and is_synthetic(source):
             self.text(WIDTH - MARGIN, self.top, _BADGE, ha="right", color="#b2182b", weight="bold")
@@ -81,6 +83,14 @@ class Sheet:
         """Add a sentence to the footnote."""
         if text and text not in self._notes:
             self._notes.append(text)
+
+    def key(self, sample: Artist, label: str) -> None:
+        """Explain a mark in the key at the foot of the page."""
+        self._key[label] = sample
+
+    def bottom(self, ax: Axes) -> float:
+        """Inches from the top of the page to the lower edge of some axes."""
+        return next(top + height for other, _, top, _, height in self._boxes if other is ax)
 
     def axes(self, left: float, top: float, width: float, height: float, **options: Any) -> Axes:
         """Axes at a place given in inches from the top left corner. The caller moves `top` past them."""
@@ -150,18 +160,30 @@ class Sheet:
             most_lines = max(most_lines, len(lines))
         self.top += 0.38 + most_lines * TEXT * LINE
 
-    def legend(self, entries: Sequence[tuple[Artist, str]], title: str = "") -> None:
-        """A key across the page: a sample and its words for each entry."""
+    def legend(
+        self, entries: Sequence[tuple[Artist, str]], title: str = "", corner: tuple[float, float] | None = None
+    ) -> None:
+        """A key across the page: a sample and its words for each entry.
+
+        Given the `corner` (left, top) of a free place beside the last row, the key goes there if it fits.
+        """
         if not entries:
             return
         labels = [shorten(label, INNER - 0.6, SMALL) for _, label in entries]
         widths = [text_width(label, SMALL) + 0.42 for label in labels]
+        pitch = 0.135
         columns = len(labels) if sum(widths) < INNER else max(1, int(INNER / max(widths)))
+        if corner is not None:
+            needed = -(-len(labels) // max(1, int((self.top - 0.1 - corner[1]) / pitch)))
+            if corner[0] + needed * max(widths) < WIDTH:
+                columns, title = needed, ""
+            else:
+                corner = None
         key = self.figure.legend(
             [handle for handle, _ in entries],
             ["-"] * len(labels),  # matplotlib before 3.10 drops a label that starts with an underscore
             loc="upper left",
-            bbox_to_anchor=(MARGIN, self.top),
+            bbox_to_anchor=corner or (MARGIN, self.top),
             bbox_transform=self._inches,
             ncols=columns,
             title=title or None,
@@ -178,10 +200,12 @@ class Sheet:
         )
         for text, label in zip(key.get_texts(), labels, strict=True):
             text.set_text(label)
-        self.top += -(-len(labels) // columns) * 0.145 + (0.17 if title else 0) + 0.06
+        if corner is None:
+            self.top += -(-len(labels) // columns) * pitch + (0.17 if title else 0) + 0.07
 
     def finish(self) -> Figure:
-        """Write the footnote, cut the page to its content and return the figure."""
+        """Write the key and the footnote, cut the page to its content and return the figure."""
+        self.legend([(sample, label) for label, sample in self._key.items()])
         self._paragraph(" ".join(self._notes), SMALL, INNER, color=MUTED)
         height = round((self.top + MARGIN / 2) * 50) / 50
         self.figure.set_size_inches(WIDTH, height)

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 INK = "#222222"
@@ -25,7 +26,7 @@ _STYLE: dict[Any, Any] = {
     "axes.labelcolor": INK,
     "axes.labelsize": TEXT,
     "axes.linewidth": 0.5,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.formatter.use_mathtext": False,
     "axes.formatter.useoffset": False,
     "axes.spines.right": False,

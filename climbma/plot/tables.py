@@ -10,9 +10,10 @@ from climbma.plot.layers import HATCH, Layer, hatch, stipple
 from climbma.plot.sheet import INNER, MARGIN, Sheet
 from climbma.plot.style import INK, MUTED, SMALL, is_dark
 
-_TALLEST = 9.0  # inches
+_TALLEST = 14.0  # inches
 _LABEL_PITCH = 0.105  # the least inches between labels
 _MOST_NUMBERS = 600
+_CLEAR = {"fc": "white", "lw": 0, "pad": 0.3}  # keeps a rule from striking a number through
 
 
 def _fitted(labels: Sequence[str], most: float) -> tuple[list[str], float]:
@@ -46,8 +47,11 @@ def table(sheet: Sheet, layers: Sequence[Layer], dims: Sequence[Hashable], field
     ax, width, pitch = _frame(sheet, rows, columns)
     field, cell = np.indices(values.shape)
     corner = np.stack([cell, field] if fields_down else [field, cell], axis=-1).astype(float)
-    edges = {"edgecolors": "white", "linewidth": 0.4} if min(width, pitch) > 0.08 else {"rasterized": True}
-    ax.pcolormesh(colours if fields_down else colours.swapaxes(0, 1), **edges)
+    picture = colours if fields_down else colours.swapaxes(0, 1)
+    if min(width, pitch) > 0.08:
+        ax.pcolormesh(picture, edgecolors="white", linewidth=0.4)
+    else:
+        ax.imshow(picture, extent=(0, len(columns), len(rows), 0), aspect="auto", interpolation="nearest")
     dark = is_dark(colours)
     numbers = values.size <= _MOST_NUMBERS and pitch > 0.12
     words = (
@@ -67,7 +71,9 @@ def table(sheet: Sheet, layers: Sequence[Layer], dims: Sequence[Hashable], field
 
 def _frame(sheet: Sheet, rows: Sequence[str], columns: Sequence[str]) -> tuple[Axes, float, float]:
     """Labelled axes for a table, and the width and height of one entry in inches."""
-    pitch = min(0.2, _TALLEST / len(rows))
+    pitch = min(
+        0.2 if len(rows) <= 15 else 0.13, (_TALLEST if len(rows) * _LABEL_PITCH < _TALLEST else 7.0) / len(rows)
+    )
     row_ticks, row_labels = _every(rows, pitch)
     row_labels, left = _fitted(row_labels, 2.0)
     width = min(1.6, (INNER - left) / len(columns))
@@ -96,15 +102,15 @@ def bars(sheet: Sheet, layer: Layer) -> Axes:
     lengths = np.nan_to_num(values)
     colours = layer.scale.colours(values)
     drawn = ax.barh(np.arange(len(names)), lengths, height=0.72, color=colours, edgecolor=MUTED, linewidth=0.4)
-    words = [layer.scale.words(value) or "no data" for value in values]
+    words = [layer.scale.words(value, finer=1) or "no data" for value in values]
     for mark, mask in zip(layer.marks, masks, strict=True):
-        for place in np.flatnonzero(mask):
+        for place in np.flatnonzero(mask).tolist():
             if mark.kind == "hatch":
                 drawn[place].set(hatch=HATCH, edgecolor="white" if is_dark(colours[place]) else INK)
             else:
                 words[place] += " \N{BULLET}"
     for place, (length, word) in enumerate(zip(lengths, words, strict=True)):
-        ax.text(max(length, 0), place, f" {word}", size=SMALL, va="center_baseline")
+        ax.text(max(length, 0), place, f" {word}", size=SMALL, va="center_baseline", bbox=_CLEAR, zorder=0.5)
     low, high = min(lengths.min(), 0), max(lengths.max(), 0)
     reach = (high - low) or 1
     ax.set_yticks(np.arange(len(names)), names)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from climbma.common.errors import InputError
 from climbma.plot.labels import coordinate_labels, subject
 from climbma.plot.layers import Layer, Mark
 from climbma.plot.panels import MOST_PANELS, draw
@@ -52,6 +53,8 @@ def weight_maps(
     -------
     matplotlib.figure.Figure
     """
+    if columns is not None and not (isinstance(columns, int) and 1 <= columns <= 12):
+        raise InputError(f"columns is {columns!r}, but must be a whole number from 1 to 12.")
     params = require(getattr(fit, "params", fit), ["weights"], ["model"], "weight_maps needs the result of cb.fit")
     params = pick(params[[name for name in ("weights", "slope") if name in params]], select, ["model"]).compute()
     weights = by_model(params["weights"])
@@ -73,7 +76,7 @@ def weight_maps(
     further = [dim for dim in weights.dims if dim not in ("model", *map_dims(weights))]
     steps = int(np.prod([weights.sizes[dim] for dim in further]))
     if further and steps * (weights.sizes["model"] + 1) > MOST_PANELS:
-        sheet.note(f"Weights are means over {' and '.join(map(str, further))}; hatching holds at every step.")
+        sheet.note(f"Each model's map is its mean over every {' and '.join(map(str, further))}, hatched where all are.")
         flat = (flat | weights.isnull()).all(further)
         weights = absent_as_zero(weights).mean(further).where(weights.notnull().any(further))
         apart = True
