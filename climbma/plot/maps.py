@@ -18,7 +18,7 @@ from climbma.plot.sheet import INNER, Sheet
 from climbma.plot.style import INK, MUTED, NO_DATA, SMALL, is_dark
 
 LEFT, GAP = 0.42, 0.08  # inches for latitude labels, and between panels
-_PRINT_DPI = 300  # cells finer than this are thinned
+_PRINT_DPI = 300  # cells much finer than this are thinned
 _DOT_SPACING = 3.0 / 72
 _VECTOR_CELLS = 3000  # a larger mesh goes into a PDF as an image
 Masks = Sequence[tuple[Kind, np.ndarray]]
@@ -107,7 +107,7 @@ class Mesh:
         view = places.view
         pixels = (width * view.shape * _PRINT_DPI, width * _PRINT_DPI)
         rows, columns = (
-            np.append(np.arange(0, size, max(1, int(size / room))), size)
+            np.append(np.arange(0, size, max(1, round(size / room))), size)
             for size, room in zip(places.index.shape, pixels, strict=True)
         )
         self.index = places.index[np.ix_((rows[:-1] + rows[1:]) // 2, (columns[:-1] + columns[1:]) // 2)]
