@@ -1,0 +1,121 @@
+"""The one `apply_ufunc` call: runs a function of plain arrays on blocks of cells, in memory or on dask."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from climbma.common.chunks import whole_series
+from climbma.common.space import horizontal_dims, is_global, longitude
+
+BATCH_VALUES = 2**18  # few enough to stay in the processor's cache, enough to hide Python's share
+POOLED_VALUES = 2**22
+
+Outputs = dict[str, tuple[tuple[str, ...], np.ndarray]]
+BlockFunction = Callable[[dict[str, np.ndarray], tuple[int, ...]], Outputs]
+
+
+def map_cells(
+    function: BlockFunction, inputs: Mapping[str, xr.DataArray], core: Sequence[Hashable], halo: int = 0
+) -> xr.Dataset:
+    """Apply `function(arrays, shape)` to every cell. Dask input stays lazy.
+
+    Every dimension outside `core` is a cell dimension. Each array arrives as (cell, its core dimensions in the order
+    of `core`), and the function returns {name: (dimensions after the cell's, array)}. It is also called once on a
+    cell of NaN, to learn those. With a `halo`, each block reaches that many cells past its own along the horizontal
+    axes, and `shape` is its extent along them. The result takes its coordinates from the inputs.
+    """
+    first = next(iter(inputs.values()))
+    lazy = any(array.chunks is not None for array in inputs.values())
+    variables = {name: array.variable for name, array in whole_series(inputs, core).items()}
+    horizontal = horizontal_dims(first) if halo else []
+    interior: dict[Hashable, np.ndarray] = {}
+    if horizontal:
+        variables, interior = _with_halos(variables, first, horizontal, core, halo)
+    cores = {name: [dim for dim in core if dim in variable.dims] for name, variable in variables.items()}
+
+    empty = {
+        name: np.full((1, *(v.sizes[dim] for dim in cores[name])), np.nan if v.dtype.kind == "f" else 0, v.dtype)
+        for name, v in variables.items()
+    }
+    layout = function(empty, (1,) * len(horizontal))
+    sizes = {dim: size for dims, array in layout.values() for dim, size in zip(dims, array.shape[1:], strict=True)}
+    results = xr.apply_ufunc(
+        partial(_in_batches, function, {name: len(dims) for name, dims in cores.items()}, len(horizontal)),
+        *variables.values(),
+        input_core_dims=list(cores.values()),
+        output_core_dims=[list(dims) for dims, _ in layout.values()],
+        dask="parallelized",
+        output_dtypes=[array.dtype for _, array in layout.values()],
+        dask_gufunc_kwargs={"output_sizes": sizes},
+        keep_attrs=False,
+    )
+    results = results if isinstance(results, tuple) else (results,)
+    order = [dim for array in inputs.values() for dim in array.dims if dim not in core]
+    data = xr.Dataset(
+        {
+            name: variable.isel(interior).transpose(*dims, *dict.fromkeys(order))
+            for (name, (dims, _)), variable in zip(layout.items(), results, strict=True)
+        }
+    )
+    coords = {
+        name: coord.variable
+        for array in reversed(list(inputs.values()))
+        for name, coord in array.coords.items()
+        if set(coord.dims) <= set(data.dims) and name not in data and (coord.ndim or name not in data.dims)
+    }
+    data = data.assign_coords(coords)
+    return data if lazy else data.compute(scheduler="synchronous")
+
+
+def _in_batches(
+    function: BlockFunction, ranks: dict[str, int], horizontal: int, *blocks: np.ndarray
+) -> np.ndarray | tuple[np.ndarray, ...]:
+    cores = [block.shape[block.ndim - rank :] for block, rank in zip(blocks, ranks.values(), strict=True)]
+    loop = np.broadcast_shapes(
+        *(block.shape[: block.ndim - len(core)] for block, core in zip(blocks, cores, strict=True))
+    )
+    cells, shape = math.prod(loop), loop[len(loop) - horizontal :]
+    flat = [
+        np.broadcast_to(block, loop + core).reshape(cells, *core) for block, core in zip(blocks, cores, strict=True)
+    ]
+    batch = math.prod(shape) if horizontal else max(1, BATCH_VALUES // max(map(math.prod, cores)))
+    batch -= batch % 16 if batch > 16 and not horizontal else 0
+    results: list[np.ndarray] = []
+    for start in range(0, cells, batch):
+        outputs = function({name: array[start : start + batch] for name, array in zip(ranks, flat, strict=True)}, shape)
+        results = results or [np.empty((cells, *array.shape[1:]), array.dtype) for _, array in outputs.values()]
+        for result, (_, array) in zip(results, outputs.values(), strict=True):
+            result[start : start + batch] = array
+    shaped = tuple(result.reshape(loop + result.shape[1:]) for result in results)
+    return shaped if len(shaped) > 1 else shaped[0]
+
+
+def _with_halos(
+    variables: dict[str, xr.Variable],
+    grid: xr.DataArray,
+    horizontal: list[Hashable],
+    core: Sequence[Hashable],
+    halo: int,
+) -> tuple[dict[str, xr.Variable], dict[Hashable, np.ndarray]]:
+    """The variables in overlapping chunks, and where each original cell lies among them."""
+    per_cell = math.prod(size for dim, size in grid.sizes.items() if dim in core)
+    side = max(4 * halo, int((POOLED_VALUES / per_cell) ** (1 / len(horizontal))) - 2 * halo)
+    lon = longitude(grid)
+    spread, interior, chunks = {}, {}, {}
+    for dim in horizontal:
+        size, wraps = grid.sizes[dim], lon is not None and lon.dims == (dim,) and is_global(lon)
+        pieces = np.array_split(np.arange(size), -(-size // side))
+        reaches = [np.arange(piece[0] - halo, piece[-1] + halo + 1) for piece in pieces]
+        reaches = reaches if wraps else [reach[(reach >= 0) & (reach < size)] for reach in reaches]
+        spread[dim], chunks[dim] = np.concatenate(reaches) % size, tuple(map(len, reaches))
+        interior[dim] = np.flatnonzero(np.concatenate([np.isin(*pair) for pair in zip(reaches, pieces, strict=True)]))
+    for name, variable in variables.items():
+        own = [dim for dim in horizontal if dim in variable.dims]
+        variable = variable.chunk() if variable.chunks is None else variable
+        for dim in own:
+            variable = variable.isel({dim: spread[dim]}).chunk({dim: chunks[dim]})
+        variables[name] = variable.transpose(..., *own)
+    return variables, interior

@@ -1,0 +1,241 @@
+"""The gamma families, for values that are never negative.
+
+gamma0 (rain): zero with probability P0, else y**power is gamma with mean a + b f**power and variance c0 + c1 F.
+gamma (wind): y**power is gamma with that mean and standard deviation c0 + c1 F.
+F is the forecast itself; once the seasonal cycle is removed, it is the component's mean over the month's.
+"""
+
+import numpy as np
+
+from climbma.bma import seasonal
+from climbma.bma.distribution import Gammas, components
+from climbma.bma.options import Options
+from climbma.bma.plan import Params, Plan
+from climbma.bma.sample import Corrected, Sample, corrected, line, pair_sums
+from climbma.bma.search import Effort, climb, problem_for, starting_weights
+from climbma.bma.status import Status
+from climbma.bma.timeline import Timeline
+from climbma.common.errors import InputError
+from climbma.kernels import gamma, occurrence, solver
+from climbma.kernels.bias import COUNT, WEIGHT, XX, XY, YY, X, Y, merge_groups
+from climbma.kernels.solver import Problem
+
+ROUNDING = 1e-3  # of the largest value: a negative one this small is a zero
+MEAN_FLOOR = 0.1  # robust: of the usual amount, the least that a component's mean may be
+FEW_WET = 4  # with fewer wet rows the spread is not fitted, but taken as that of an exponential distribution
+DRY_RIDGE = np.array([0.0, 1.0, 1.0])  # robust: prior precisions of the logistic regression's three terms
+TILT_SHRINKAGE = 20.0  # robust: the prior precision of c1's share of the spread
+
+
+def _nonnegative(values: np.ndarray, name: str, family: str) -> np.ndarray:
+    lowest = np.fmin.reduce(values, None, initial=0)
+    if lowest < -max(ROUNDING * np.fmax.reduce(values, None, initial=0), 1e-9):
+        raise InputError(
+            f"The {name} reach {lowest:g}, but family {family!r} is for values that are never negative. "
+            "Use family='normal' for anomalies; if this is a fill value, mask it; if it is noise, clip it at 0."
+        )
+    return np.maximum(values, 0, out=values) if lowest < 0 else values
+
+
+def _transformed(values: np.ndarray, options: Options) -> np.ndarray:
+    return np.cbrt(values) if options.power == 1 / 3 else values ** (options.power or 1)
+
+
+def sample(
+    f: np.ndarray, y: np.ndarray, s: np.ndarray, times: Timeline, terms: int, plan: Plan
+) -> tuple[Sample, Params]:
+    options = plan.options
+    f, y = _nonnegative(f, "forecasts", options.family), _nonnegative(y, "observations", options.family)
+    x, u = _transformed(f, options), _transformed(y, options)
+    z = np.where(u > 0, u, np.nan) if options.family == "gamma0" else u
+    extra, params, scale = {"raw": f, "offset": np.zeros_like(u)}, {}, np.ones_like(u)
+    if terms:
+        observed = seasonal.fit_cycle(z, times, terms, plan)
+        observed, centre = _fill_dry_months(observed, z, times)
+        x, params = seasonal.model_anomalies(x, times, observed, plan)
+        scale = observed.own_scale
+        z, extra["base"] = (z - centre) / scale, centre / scale
+        if options.family == "gamma0":
+            params["dry_cycle"], extra["offset"] = _dry_cycle(u, times, terms)
+    if options.family == "gamma":
+        least = np.fmin.reduce(np.where(u > 0, u, np.nan), 1, keepdims=True)
+        extra["calm"] = (
+            _transformed(np.array(options.startup_speed), options) if options.startup_speed else least
+        ) / scale
+    return Sample(x, z, u / scale, s, extra), params
+
+
+def _fill_dry_months(
+    cycle: seasonal.Anomalies, z: np.ndarray, times: Timeline
+) -> tuple[seasonal.Anomalies, np.ndarray]:
+    """Give a month with no wet row the driest month's amounts. Also returns each row's mean without that row."""
+    means = np.where(cycle.terms > 0, cycle.terms, np.nan)
+    driest, calmest = (np.nan_to_num(np.fmin.reduce(a, 1, keepdims=True), nan=1.0) for a in (means, cycle.scale))
+    means, scale = np.where(means > 0, means, driest), np.where(cycle.scale > 0, cycle.scale, calmest)
+    centre = z - cycle.anomaly
+    centre = np.where(centre > 0, centre, np.where(np.isfinite(z), driest, seasonal.cycle_at(means, times)))
+    own_scale = np.where(np.isfinite(cycle.anomaly), cycle.own_scale, seasonal.cycle_at(scale, times))
+    return cycle._replace(terms=means, scale=scale, own_scale=own_scale), centre
+
+
+def _dry_cycle(u: np.ndarray, times: Timeline, terms: int) -> tuple[np.ndarray, np.ndarray]:
+    """The log odds of a dry row in each month, and at each row without it. Neighbouring months lend half a row."""
+    bins = times.month * (terms > 1)
+    is_dry, known = u == 0, np.isfinite(u)
+    dry, count = (np.stack([rows[:, bins == m].sum(1) for m in range(terms)], 1) for rows in (is_dry, known))
+    near_dry, near_count = (a + np.roll(a, 1, 1) + np.roll(a, -1, 1) for a in (dry, count))
+    lent = 0.5 * (near_dry + 0.05) / (near_count + 0.1)
+
+    def log_odds(dry: np.ndarray, count: np.ndarray, lent: np.ndarray) -> np.ndarray:
+        return np.log((dry + lent) / (count - dry + 0.5 - lent))
+
+    return log_odds(dry, count, lent), log_odds(dry[:, bins] - is_dry, count[:, bins] - known, lent[:, bins])
+
+
+def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
+    options, textbook = plan.options, plan.options.preset == "textbook"
+    sums = pair_sums(sample)
+    stacked = textbook and options.family == "gamma"  # Sloughter et al. (2010) fit one line to all members
+    merged = merge_groups(sums * active[..., None], 0 * plan.group if stacked else plan.group)
+    params = line(merged, active, plan, shape)
+    wet = (sample.target > 0) & (sample.s > 0)
+    if "base" not in sample.extra:
+        least = np.where(wet.any(1), np.where(wet, sample.target, np.inf).min(1), 1.0)
+        if textbook and options.bias == "linear":
+            _keep_intercept_positive(params, merged, least)
+        level = np.where(wet.any(1), (wet * np.nan_to_num(sample.target)).sum(1) / wet.sum(1).clip(1), 1.0)
+        params["least_mean"] = np.maximum(least, 1e-4 * level) if textbook else MEAN_FLOOR * level
+    data = corrected(sample, active, params, sums, plan)
+    sample.extra["predictor"] = _finish_means(data.mean, sample.extra["raw"], sample.extra.get("base"), params, options)
+    if options.family == "gamma0":
+        params["dry_coefficients"] = _fit_dry(sample, wet, merged, plan)
+        sample.extra["dry"] = _dry(sample.x, sample.extra["raw"], sample.extra["offset"], params)
+    return data
+
+
+def _keep_intercept_positive(params: Params, sums: np.ndarray, least: np.ndarray) -> None:
+    """Where a <= 0, hold a at the least amount observed and refit the slope, as ensembleBMA does."""
+    n, a = sums[..., WEIGHT], least[:, None]
+    slope = (sums[..., XY] + n * sums[..., X] * (sums[..., Y] - a)) / (sums[..., XX] + n * sums[..., X] ** 2).clip(
+        1e-300
+    )
+    low = params["intercept"] <= 0
+    params["intercept"], params["slope"] = np.where(low, a, params["intercept"]), np.where(low, slope, params["slope"])
+
+
+def _finish_means(
+    mean: np.ndarray, raw: np.ndarray, base: np.ndarray | None, params: Params, options: Options
+) -> np.ndarray:
+    """Add the month's own mean to a + b x and keep the sum above zero, in place. Returns F."""
+    if base is not None:
+        mean += base[:, None]
+        np.maximum(mean, MEAN_FLOOR * base[:, None], out=mean)
+        return mean / base[:, None]
+    least = params["least_mean"][:, None, None]
+    np.copyto(mean, least, where=mean <= (0 if options.preset == "textbook" else least))
+    return raw if options.family == "gamma0" or options.power == 1 else _transformed(raw, options)
+
+
+def _fit_dry(sample: Sample, wet: np.ndarray, sums: np.ndarray, plan: Plan) -> np.ndarray:
+    dry = (sample.target == 0).astype(float)
+    odds = (sample.s * dry).sum(1), (sample.s * wet).sum(1)
+    with np.errstate(divide="ignore", invalid="ignore"):  # never dry or never wet: P0 is exactly 0 or 1
+        start = np.log(odds[0] / odds[1])
+    coefficients = np.zeros((*sums.shape[:2], 3))
+    coefficients[..., 0] = np.where(np.isfinite(start) & ("base" in sample.extra), 0.0, start)[:, None]
+    unit = np.sqrt(np.fmax.reduce(sample.x, 2) - np.fmin.reduce(sample.x, 2)) ** 2 / 4
+    ridge = DRY_RIDGE * (plan.options.preset == "robust")
+    occurrence.fit_occurrence(
+        sample.x,
+        sample.extra["raw"],
+        dry,
+        sample.s,
+        sample.extra["offset"],
+        plan.group,
+        ridge,
+        np.nan_to_num(unit),
+        coefficients,
+    )
+    return coefficients
+
+
+def _dry(x: np.ndarray, raw: np.ndarray, offset: np.ndarray, params: Params) -> np.ndarray:
+    dry = np.empty_like(x)
+    occurrence.dry_probability(x, raw, np.ascontiguousarray(offset), params["dry_coefficients"], dry)
+    return dry
+
+
+def kernel_family(data: Corrected, problem: Problem, options: Options) -> gamma.Gamma:
+    """The solver's view of the data. Its `floor` is 1 where there are too few wet rows to fit a spread to."""
+    extra, robust, kappa = data.sample.extra, options.preset == "robust", 1.0 if options.family == "gamma0" else 2.0
+    wet = (data.sample.target > 0) & (data.sample.s > 0)
+    level = (wet * np.nan_to_num(data.sample.target)).sum(1) / wet.sum(1).clip(1)
+    error = np.fmin.reduce(np.where(data.active & (data.sums[..., COUNT] > 0), data.error, np.nan), 1)
+    few = wet.sum(1) < FEW_WET
+    # An exponential amount, raised to the power p, has a coefficient of variation near p.
+    variance = np.where(few, ((options.power or 1) * level) ** 2, np.fmax(error, (1e-5 * level) ** 2))
+    predictor = extra["predictor"]
+    counted = np.isfinite(predictor) & wet[:, None] & data.active[..., None]
+    typical = np.where(counted, predictor, 0).sum((1, 2)) / counted.sum((1, 2)).clip(1)
+    return gamma.Gamma(
+        data.sample.target,
+        predictor,
+        extra.get("dry", np.empty((0, 0, 0))),
+        extra.get("calm", np.empty((0, 0))),
+        variance ** (1 / kappa),
+        np.where(typical > 0, typical, 1.0),
+        np.where(few, 1.0, 0.02 if robust else 1e-5),
+        TILT_SHRINKAGE * robust,
+        kappa,
+        *gamma.scratch(problem),
+    )
+
+
+def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: Effort) -> Params:
+    options, problem = plan.options, problem_for(data, plan, free, effort)
+    family, work = kernel_family(data, problem, options), solver.workspace(problem, 2, 2)
+    never_wet = data.active.any(1) & ~(family.unit > 0)
+    count = options.starts if free and options.starts != "auto" else 1
+    # Where forecasts of zero meet rounded observations, a tiny c0 makes a second maximum. The robust floor rules it out.
+    spreads = [(0.7, 0.1), (1e-3, 1.0)] if options.preset == "textbook" and options.starts != 1 else [(0.7, 0.1)]
+    starts = [
+        (start, np.stack([np.maximum(c0, family.floor), np.full(len(weights), c1)], 1))
+        for start in starting_weights(np.where(never_wet[:, None], 0.0, weights), plan, count)
+        for c0, c1 in spreads
+    ]
+    solution, record = climb(lambda *args: gamma.solve_gamma(family, *args, work), problem, starts, effort)
+    spread = solution.spread * np.stack([family.unit, family.unit / family.typical], 1)
+    status = np.where(solution.passes < 0, Status.NOT_CONVERGED, (family.floor == 1) * Status.SPREAD_AT_FLOOR)
+    constant = ~(data.active & (data.sums[..., YY] > 0)).any(1) & (family.floor < 1)
+    status = np.where(constant, Status.CONSTANT_OBSERVATIONS, status)
+    spread = np.where(data.active.any(1)[:, None], spread, np.nan)
+    return record | {
+        "weights": np.where(never_wet[:, None], weights, solution.weights),
+        "sigma": (spread[:, 0] + spread[:, 1] * family.typical) ** (family.kappa / 2),
+        "spread_coefficients": spread,
+        "log_likelihood": np.where(never_wet, 0.0, solution.log_likelihood),
+        "passes": np.abs(solution.passes),
+        "status": np.where(never_wet, Status.ALL_DRY, status),
+    }
+
+
+def distribution(params: Params, f: np.ndarray, times: Timeline, options: Options) -> Gammas:
+    raw = _nonnegative(f, "forecasts", options.family)
+    x, base, scale, offset = _transformed(raw, options), None, np.ones((len(f), 1)), np.zeros((len(f), len(times)))
+    if "obs_cycle" in params:
+        centre, scale = seasonal.new_anomalies(x, times, params)
+        base, offset = (
+            centre / scale,
+            seasonal.cycle_at(params["dry_cycle"], times) if "dry_cycle" in params else offset,
+        )
+    dry = _dry(x, raw, offset, params) if options.family == "gamma0" else None
+    weights, known = components(x, params)
+    predictor = np.fmax(_finish_means(x, raw, base, params, options), 0)
+    c0, c1 = np.nan_to_num(params["spread_coefficients"].T[..., None, None])
+    spread = c0 + c1 * predictor
+    shape = np.fmin(x * x / (spread if dry is not None else spread * spread).clip(1e-200), 1e12)
+    zero = np.where(c0[:, 0] > 0, 0.0, np.ones_like(known))
+    if dry is not None:
+        dry = np.fmax(dry, 0) * weights
+        zero, weights = np.maximum(zero, dry.sum(1)), weights - dry
+    return Gammas(weights * (c0 > 0), np.fmax(x, 1e-100), shape, zero, scale * known, options.power or 1)

@@ -1,0 +1,71 @@
+"""`fit`: from forecasts and observations to a `Fit`."""
+
+from functools import partial
+from typing import Any
+
+from climbma.bma import training
+from climbma.bma.automatic import has_starts
+from climbma.bma.cells import Outputs, map_cells
+from climbma.bma.fitted import Fit
+from climbma.bma.job import Job, Trainer
+from climbma.bma.options import Options
+from climbma.bma.parameters import annotate, as_outputs, label_parts
+from climbma.bma.plan import Params, Plan
+
+
+def fit(forecast: Any, obs: Any, **options: Any) -> Fit:
+    """Correct each model's bias, then fit the weights and the spread in every cell.
+
+    The forecast is the mixture p(y) = sum_k w_k g(y | a_k + b_k f_k) of Raftery et al. (2005, Mon. Wea. Rev. 133,
+    1155-1174). By default it departs from the paper in a prior on the weights, slopes that are never negative,
+    leave-one-out residuals and the removal of the seasonal cycle; ``preset="textbook"`` does not.
+
+    Parameters
+    ----------
+    forecast : DataArray (model, time, ...), or array or DataFrame (time, model)
+        Any other dimensions are cells. Dask input stays lazy. Where a member is missing, the weights are rescaled
+        over the others.
+    obs : DataArray (time, ...), or array or Series (time,)
+        On the same grid. Times are paired by period, and a missing value drops that sample in that cell only.
+    **options
+        See `climbma.bma.options.Options`.
+
+    Returns
+    -------
+    Fit
+        A cell that cannot be fitted has NaN parameters, and its `status` says why.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=200)
+    >>> models = truth[:, None] + rng.normal(size=(200, 2)) * [0.3, 3.0]
+    >>> bool(fit(models, truth).weights[0] > 0.9)
+    True
+    """
+    job = Job.of(forecast, obs, Options.parse(options))
+    params = job.map_fits(_parameters, [job.plan.record])
+    if job.plan.options.over and job.plan.options.anomalies:
+        params = params.merge(
+            map_cells(partial(_climate, job.plan), {"f": job.forecast, "y": job.obs}, ("model", "time")),
+            compat="override",
+        )
+    elif job.plan.options.over:  # keep the grid, so that new forecasts can be brought to it
+        params = params.assign_coords(
+            {k: c.variable for k, c in job.forecast.coords.items() if c.ndim and "time" not in c.dims}
+        )
+    params = annotate(label_parts(params, job), job).assign_coords(model=job.forecast["model"].variable)
+    if options.get("kind") in ("auto", None) and job.plan.options.kind == "forecast" and not has_starts(job.forecast):
+        params.attrs["kind_assumed"] = 1
+    result = Fit(params)
+    result.warn_of_failures()
+    return result
+
+
+def _parameters(trainer: Trainer) -> Outputs:
+    return as_outputs(trainer(0)[0])
+
+
+def _climate(plan: Plan, arrays: Params, shape: tuple[int, ...]) -> Outputs:
+    return as_outputs(training.climate(training.Block(arrays["f"], arrays["y"]), plan.record, plan))

@@ -1,0 +1,92 @@
+"""The variables of a fit: their dimensions, and the attributes that they are stored with."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from climbma.bma.cells import Outputs
+from climbma.bma.job import Job
+from climbma.bma.plan import Params
+from climbma.bma.status import Status
+from climbma.bma.timeline import SEASONS
+
+# name: (dimensions after the cell's, long name). sigma has no model dimension where it is common.
+PARAMETERS: dict[str, tuple[tuple[str, ...], str]] = {
+    "weights": (("model",), "model weight"),
+    "intercept": (("model",), "intercept of the bias correction"),
+    "slope": (("model",), "slope of the bias correction"),
+    "sigma": (("model",), "standard deviation about a corrected model"),
+    "log_likelihood": ((), "in-sample log-likelihood of the values as fitted"),
+    "n_samples": ((), "number of training samples"),
+    "status": ((), "outcome of the fit"),
+    "passes": ((), "passes of the solver over the data"),
+    "start_spread": ((), "range of the log posterior over the starts"),
+    "start_weight_spread": ((), "largest range of a weight over the starts"),
+    "spread_coefficients": (("spread_term",), "c0 and c1 of the spread"),
+    "dry_coefficients": (("model", "dry_term"), "q0, q1 and q2 of the log odds of zero"),
+    "least_mean": ((), "floor of a component's mean"),
+    "obs_cycle": (("cycle_term",), "terms of the observed seasonal cycle"),
+    "obs_scale": (("cycle_month",), "observed spread in each calendar month"),
+    "model_cycle": (("model", "cycle_term"), "terms of the model's seasonal cycle"),
+    "model_scale": (("model", "cycle_month"), "the model's spread in each calendar month"),
+    "dry_cycle": (("cycle_month",), "log odds of zero in each calendar month"),
+    "trace": (("start", "iteration"), "in-sample log-likelihood"),
+}
+PART_DIMS = ("month", "season", "trained_to")
+CORE_DIMS = ("part", "model", *dict.fromkeys(dim for dims, _ in PARAMETERS.values() for dim in dims if dim != "model"))
+CARRIED = ("units", "variable", "long_name", "standard_name", "time_step", "season", "anomaly", "synthetic")
+
+
+def as_outputs(params: Params) -> Outputs:
+    """Parameters (cell, part, ...) as `map_cells` takes them."""
+    return {name: (("part", *PARAMETERS[name][0][: array.ndim - 2]), array) for name, array in params.items()}
+
+
+def label_parts(data: xr.Dataset, job: Job) -> xr.Dataset:
+    """The `part` dimension as month, season or trained_to; gone where there is one fit for all times."""
+    options, labels = job.plan.options, job.plan.labels()
+    if options.by:
+        names = labels + 1 if options.by == "month" else np.array(SEASONS)[labels]
+        return data.rename(part=options.by).assign_coords({options.by: names})
+    if options.sliding:
+        ends = ("trained_to", job.forecast["time"].values[labels], {"long_name": "last date of the training window"})
+        return data.rename(part="trained_to").assign_coords(trained_to=ends)
+    return data.isel(part=0)
+
+
+def describe(job: Job) -> dict[str, Any]:
+    """The attributes that every result of this job carries."""
+    options, timeline = job.plan.options, job.plan.timeline
+    attrs = {key: value for array in (job.forecast, job.obs) for key, value in array.attrs.items() if key in CARRIED}
+    assert options.training
+    cycle = "removed" if options.anomalies else "not removed"
+    return attrs | {
+        "family": options.family,
+        "kind": options.kind,
+        "options": json.dumps(options.model_dump(mode="json", exclude_none=True)),
+        "training_period": f"{options.training[0]} to {options.training[1]}",
+        "time_unit": timeline.unit,
+        "seasonal_cycle": cycle
+        if timeline.calendar
+        else "not removed: the rows have no dates, so no seasonal cycle could be removed",
+    }
+
+
+def annotate(data: xr.Dataset, job: Job) -> xr.Dataset:
+    """Names, units and flags for the parameters. Those on a transformed or standardised scale have no units."""
+    options, attrs = job.plan.options, describe(job)
+    physical = (options.power or 1) == 1 and not (options.over and options.anomalies) and "units" in attrs
+    for name, array in data.items():
+        array.attrs["long_name"] = PARAMETERS[str(name)][1]
+        if name != "status":
+            array.attrs["units"] = (
+                attrs["units"] if physical and name in ("intercept", "sigma", "obs_cycle", "model_cycle") else "1"
+            )
+    if "status" in data:
+        data["status"].attrs |= {
+            "flag_values": np.array(list(Status), np.int8),
+            "flag_meanings": " ".join(code.name.lower() for code in Status),
+        }
+    return data.assign_attrs(attrs)

@@ -1,0 +1,100 @@
+"""Takes each cell's own climate out of the training rows, and puts it back into forecasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from climbma.bma.plan import Params, Plan
+from climbma.bma.timeline import Timeline
+from climbma.kernels.cycle import remove_cycle, standardise
+
+LONG_RECORD = 5.5  # years, from which twelve separate means are worth their noise
+MODEL_SCALE_FLOOR = 0.2  # of its yearly figure: a month that never varied must not blow a new forecast up
+TERMS = {1: "mean", 12: "monthly means", 7: (3, False), 13: (6, False), 11: (3, True), 17: (6, True)}
+
+
+class Anomalies(NamedTuple):
+    """A cycle, and what is left of each value once the cycle of the other years is taken away."""
+
+    terms: np.ndarray  # (..., term)
+    scale: np.ndarray  # (..., month)
+    anomaly: np.ndarray  # (..., time)
+    own_scale: np.ndarray  # (..., time): the scale without that value
+
+
+def count_terms(plan: Plan, training: Timeline) -> int:
+    """The form of the cycle, known by its number of terms: see `TERMS`."""
+    if plan.timeline.unit in ("year", "step"):
+        return 1
+    long = training.years >= LONG_RECORD
+    if plan.options.family != "normal" or (plan.timeline.unit == "month" and (long or len(set(training.month)) < 9)):
+        return 12
+    return (13 if long else 7) + (4 if plan.timeline.subdaily else 0)
+
+
+def _bins(timeline: Timeline, terms: int) -> np.ndarray:
+    return (timeline.month * (terms > 1)).astype(np.uint64)
+
+
+def _basis(timeline: Timeline, terms: int) -> np.ndarray:
+    form = TERMS[terms]
+    return np.empty((0, len(timeline))) if isinstance(form, str) else timeline.harmonics(*form)
+
+
+def fit_cycle(x: np.ndarray, timeline: Timeline, terms: int, plan: Plan) -> Anomalies:
+    """The cycle of each series in (cell, time) or (cell, model, time). Only the former gets `own_scale`."""
+    series = x.reshape(-1, x.shape[-1])
+    result = Anomalies(
+        np.empty((len(series), terms)),
+        np.empty((len(series), 1 if terms == 1 else 12)),
+        np.empty_like(series),
+        np.empty((len(series) if x.ndim == 2 else 0, x.shape[-1])),
+    )
+    years = np.flatnonzero(
+        np.diff(np.floor(timeline.position - timeline.position[0] + 1e-6), prepend=-1, append=np.inf)
+    )
+    per_year = 4.0 if plan.timeline.unit == "day" else 1.0
+    remove_cycle(
+        series, _bins(timeline, terms), _basis(timeline, terms), years, per_year, not plan.options.over, *result
+    )
+    return Anomalies(*(a.reshape(*x.shape[:-1], -1) for a in result[:3]), result.own_scale)  # type: ignore[call-arg]
+
+
+def model_anomalies(f: np.ndarray, timeline: Timeline, observed: Anomalies, plan: Plan) -> tuple[np.ndarray, Params]:
+    """The models' standardised anomalies, and the parameters of their cycles and the observations'.
+
+    Where the slope is held at 1, models take the observed scale.
+    """
+    terms = observed.terms.shape[-1]
+    cycle = fit_cycle(f, timeline, terms, plan)
+    if plan.options.bias in ("additive", "none"):
+        scale = observed.scale[:, None] + 0 * cycle.scale
+    else:
+        typical = np.sqrt(
+            np.nansum(cycle.scale**2, -1, keepdims=True) / np.isfinite(cycle.scale).sum(-1, keepdims=True).clip(1)
+        )
+        scale = np.maximum(cycle.scale, MODEL_SCALE_FLOOR * typical)
+    standardise(cycle.anomaly, _bins(timeline, terms), np.empty((0, 0)), np.empty((0, 0, 0)), scale)
+    params = {
+        "obs_cycle": observed.terms,
+        "obs_scale": observed.scale,
+        "model_cycle": cycle.terms,
+        "model_scale": scale,
+    }
+    return cycle.anomaly, params
+
+
+def new_anomalies(x: np.ndarray, timeline: Timeline, params: Params) -> tuple[np.ndarray, np.ndarray]:
+    """Turn new model output into standardised anomalies, in place. Returns the observed cycle and scale at its times."""
+    terms = params["obs_cycle"].shape[-1]
+    bins, basis = _bins(timeline, terms), _basis(timeline, terms)
+    standardise(x, bins, basis, params["model_cycle"], params["model_scale"])
+    return cycle_at(params["obs_cycle"], timeline), params["obs_scale"][:, bins]
+
+
+def cycle_at(terms: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """A cycle (cell, term) at these times."""
+    basis = _basis(timeline, terms.shape[-1])
+    if not len(basis):
+        return terms[:, _bins(timeline, terms.shape[-1])]
+    return sum((terms[:, i, None] * wave for i, wave in enumerate(basis)), np.zeros(1))

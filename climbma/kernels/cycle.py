@@ -1,0 +1,182 @@
+"""The seasonal cycle: its mean, as calendar-month means or harmonics, and its spread by calendar month."""
+
+import numpy as np
+
+from climbma.kernels.compiling import helper, kernel
+from climbma.kernels.newton import solve_positive
+
+SHRINKAGE = 8.0  # a month's variance is pulled towards its neighbours' as if by this many years of them
+
+
+@helper
+def _month_means(x: np.ndarray, month: np.ndarray, terms: np.ndarray, count: np.ndarray, out: np.ndarray) -> None:
+    """Fill the means, and `out` with each value's anomaly from the other years' mean."""
+    terms.fill(0.0)
+    count.fill(0.0)
+    for t in range(len(x)):
+        known = x[t] == x[t]
+        terms[month[t]] += x[t] if known else 0.0
+        count[month[t]] += known
+    for m in range(len(terms)):
+        terms[m] = terms[m] / count[m] if count[m] > 0 else np.nan
+        count[m] = count[m] / (count[m] - 1) if count[m] > 1 else np.nan
+    for t in range(len(x)):
+        out[t] = (x[t] - terms[month[t]]) * count[month[t]]
+
+
+@helper
+def _project(x: np.ndarray, basis: np.ndarray, start: int, normal: np.ndarray, work: np.ndarray) -> np.ndarray:
+    """Solve the normal equations for a stretch of values. The solution is the last row of `work`."""
+    n = len(basis)
+    for i in range(n):
+        row, total = basis[i, start:], 0.0
+        for t in range(len(x)):
+            total += row[t] * x[t] if x[t] == x[t] else 0.0
+        work[n, i] = total
+        for j in range(i + 1):
+            work[i, j] = normal[i, j]
+    solve_positive(work, work[n], n)
+    return work[n]
+
+
+@helper
+def _harmonics(
+    x: np.ndarray, basis: np.ndarray, years: np.ndarray, work: np.ndarray, terms: np.ndarray, out: np.ndarray
+) -> None:
+    """Least squares on the basis. `work` holds its inner products over the whole record, then scratch for two more.
+
+    Leaving one year of N out raises that year's anomalies by their own projection over N - 1.
+    """
+    n, normal = len(basis), work[1]
+    count = 0
+    for i in range(n):
+        for j in range(i + 1):
+            normal[i, j] = work[0, i, j]
+    for t in range(len(x)):
+        count += x[t] == x[t]
+        out[t] = x[t]
+    for i in range(n if count < len(x) else 0):
+        for j in range(i + 1):
+            first, second, total = basis[i], basis[j], 0.0
+            for t in range(len(x)):
+                total += first[t] * second[t] if x[t] == x[t] else 0.0
+            normal[i, j] = total
+    for i in range(n):
+        normal[i, i] += 1e-9 + (1e-7 * count if i else 0.0)  # a record of one season fixes only some harmonics
+    solution = _project(x, basis, 0, normal, work[2])
+    for i in range(n):
+        terms[i], row = solution[i] if count else np.nan, basis[i]
+        for t in range(len(x)):
+            out[t] -= terms[i] * row[t]
+    cover = count / len(x) * (len(years) - 1)
+    for year in range(len(years) - 1 if cover > 1.5 else 0):
+        own = out[years[year] : years[year + 1]]
+        solution = _project(own, basis, years[year], normal, work[2])
+        for i in range(n):
+            row, weight = basis[i, years[year] :], solution[i] * cover / (cover - 1)
+            for t in range(len(own)):
+                own[t] += weight * row[t]
+
+
+@helper
+def _spreads(anomaly: np.ndarray, month: np.ndarray, per_year: float, tiny: float, table: np.ndarray) -> float:
+    """Fill table[0] and table[1] with each month's sum of squares and count, shrunk. Returns the overall variance.
+
+    The target is a geometric mean of the month, its neighbours and the whole year, so that a wet season's variance
+    does not swamp a dry one's. table[4] keeps the plain counts.
+    """
+    table.fill(0.0)
+    squares, count, logs = table[0], table[1], table[2]
+    for t in range(len(anomaly)):
+        known = anomaly[t] == anomaly[t]
+        squares[month[t]] += anomaly[t] ** 2 if known else 0.0
+        count[month[t]] += known
+    months, total, size, mean_log, seen = len(count), 0.0, 0.0, 0.0, 0
+    for m in range(months):
+        total, size, table[4, m] = total + squares[m], size + count[m], count[m]
+    if not total > size * tiny:
+        return 0.0
+    for m in range(months):
+        if count[m] > 0:  # 1 / count undoes the bias of a logarithm of few squares
+            logs[m] = np.log(squares[m] / count[m] + 1e-6 * total / size) + 1 / count[m]
+            mean_log, seen = mean_log + logs[m], seen + 1
+    for m in range(months):
+        target, weight = 0.5 * mean_log / seen, 0.5
+        for other in (m - 1, m, m + 1):
+            if count[other % months] > 0:
+                target, weight = target + logs[other % months], weight + 1
+        table[3, m] = np.exp(target / weight)
+    for m in range(months):
+        squares[m] += SHRINKAGE * per_year * table[3, m]
+        count[m] += SHRINKAGE * per_year
+    return total / size
+
+
+@kernel
+def remove_cycle(
+    x: np.ndarray,
+    month: np.ndarray,
+    basis: np.ndarray,
+    years: np.ndarray,
+    per_year: float,
+    relative: bool,
+    terms: np.ndarray,
+    scale: np.ndarray,
+    anomaly: np.ndarray,
+    own_scale: np.ndarray,
+) -> None:
+    """Fit the cycle of each series (series, time), and give anomalies and scales that have not seen their own value.
+
+    With an empty `basis` the terms are the means of the bins in `month`. `years` holds the first row of each year and
+    the end; `per_year` is the number of independent values that a month has in one year. With `relative`, scales
+    have a mean square near 1, so that standardised anomalies keep their units. `own_scale` may have no rows.
+    """
+    n, months = len(basis), scale.shape[1]
+    table, work = np.empty((5, months)), np.empty((3, n + 1, n))
+    for i in range(n):
+        for j in range(i + 1):
+            total = 0.0
+            for t in range(x.shape[1]):
+                total += basis[i, t] * basis[j, t]
+            work[0, i, j] = total
+    for series in range(len(x)):
+        out = anomaly[series]
+        if n:
+            _harmonics(x[series], basis, years, work, terms[series], out)
+        else:
+            _month_means(x[series], month, terms[series], table[0], out)
+        level = 0.0
+        for value in terms[series]:
+            level = max(level, abs(value)) if value == value else level
+        variance = _spreads(out, month, per_year, ((1e-6 if n else 1e-13) * level) ** 2, table)
+        if variance == 0:  # nothing but the cycle, and rounding
+            for t in range(len(out)):
+                out[t] *= 0.0
+            table[:2].fill(2.0)
+        unit = variance if relative and variance > 0 else 1.0
+        for m in range(months):
+            scale[series, m] = np.sqrt(table[0, m] / table[1, m] / unit) if table[4, m] > 0 else np.nan
+        for t in range(len(out) if len(own_scale) else 0):
+            m = month[t]
+            square = out[t] ** 2 if out[t] == out[t] else table[0, m] / table[1, m]
+            own_scale[series, t] = np.sqrt((table[0, m] - square) / (table[1, m] - 1) / unit) if variance else 1.0
+
+
+@kernel
+def standardise(x: np.ndarray, month: np.ndarray, basis: np.ndarray, terms: np.ndarray, scale: np.ndarray) -> None:
+    """In place, take the cycle from x (cell, model, time), if `terms` has any cells, and divide by the scale."""
+    cells, members, times = x.shape
+    inverse = np.empty(scale.shape[2])
+    for cell in range(cells):
+        for k in range(members):
+            row = x[cell, k]
+            for i in range(len(basis) if len(terms) else 0):
+                wave, amount = basis[i], terms[cell, k, i]
+                for t in range(times):
+                    row[t] -= amount * wave[t]
+            for t in range(times if len(terms) and not len(basis) else 0):
+                row[t] -= terms[cell, k, month[t]]
+            for m in range(len(inverse)):
+                inverse[m] = 1 / scale[cell, k, m]
+            for t in range(times):
+                row[t] *= inverse[month[t]]
