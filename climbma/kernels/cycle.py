@@ -25,8 +25,8 @@ def _month_means(x: np.ndarray, month: np.ndarray, terms: np.ndarray, count: np.
 
 
 @helper
-def _project(x: np.ndarray, basis: np.ndarray, start: int, normal: np.ndarray, work: np.ndarray) -> np.ndarray:
-    """Solve the normal equations for a stretch of values. The solution is the last row of `work`."""
+def _project(x: np.ndarray, basis: np.ndarray, start: int, normal: np.ndarray, work: np.ndarray) -> None:
+    """Solve the normal equations for a stretch of values. The solution is row n of `work`."""
     n = len(basis)
     for i in range(n):
         row, total = basis[i, start:], 0.0
@@ -35,8 +35,7 @@ def _project(x: np.ndarray, basis: np.ndarray, start: int, normal: np.ndarray, w
         work[n, i] = total
         for j in range(i + 1):
             work[i, j] = normal[i, j]
-    solve_positive(work, work[n], n)
-    return work[n]
+    solve_positive(work, work[n], n, work[n + 1])
 
 
 @helper
@@ -47,7 +46,7 @@ def _harmonics(
 
     Leaving one year of N out raises that year's anomalies by their own projection over N - 1.
     """
-    n, normal = len(basis), work[1]
+    n, normal, solution = len(basis), work[1], work[2, len(basis)]
     count = 0
     for i in range(n):
         for j in range(i + 1):
@@ -63,7 +62,7 @@ def _harmonics(
             normal[i, j] = total
     for i in range(n):
         normal[i, i] += 1e-9 + (1e-7 * count if i else 0.0)  # a record of one season fixes only some harmonics
-    solution = _project(x, basis, 0, normal, work[2])
+    _project(x, basis, 0, normal, work[2])
     for i in range(n):
         terms[i], row = solution[i] if count else np.nan, basis[i]
         for t in range(len(x)):
@@ -71,7 +70,7 @@ def _harmonics(
     cover = count / len(x) * (len(years) - 1)
     for year in range(len(years) - 1 if cover > 1.5 else 0):
         own = out[years[year] : years[year + 1]]
-        solution = _project(own, basis, years[year], normal, work[2])
+        _project(own, basis, years[year], normal, work[2])
         for i in range(n):
             row, weight = basis[i, years[year] :], solution[i] * cover / (cover - 1)
             for t in range(len(own)):
@@ -132,7 +131,7 @@ def remove_cycle(
     have a mean square near 1, so that standardised anomalies keep their units. `own_scale` may have no rows.
     """
     n, months = len(basis), scale.shape[1]
-    table, work = np.empty((5, months)), np.empty((3, n + 1, n))
+    table, work = np.empty((5, months)), np.zeros((3, n + 2, n))
     for i in range(n):
         for j in range(i + 1):
             total = 0.0

@@ -6,8 +6,11 @@ from climbma.kernels.compiling import helper
 
 
 @helper
-def solve_positive(matrix: np.ndarray, x: np.ndarray, n: int) -> bool:
-    """Solve in place by Cholesky's method on the lower triangle. False where the matrix is not positive definite."""
+def solve_positive(matrix: np.ndarray, x: np.ndarray, n: int, mend: np.ndarray) -> None:
+    """Solve in place by Cholesky's method on the lower triangle, raising the diagonal where it is not positive enough.
+
+    A pivot at or below zero becomes its own size, and at least mend[i]. Afterwards mend[i] is what was added.
+    """
     for i in range(n):
         row = matrix[i]
         for j in range(i + 1):
@@ -16,10 +19,9 @@ def solve_positive(matrix: np.ndarray, x: np.ndarray, n: int) -> bool:
                 total -= row[m] * other[m]
             if j < i:
                 row[j] = total * other[j]
-            elif total > 0:
-                row[i] = 1 / np.sqrt(total)
             else:
-                return False
+                pivot = total if total > 0 else max(-total, mend[i], 1e-100)
+                row[i], mend[i] = 1 / np.sqrt(pivot), pivot - total
         total = x[i]
         for m in range(i):
             total -= row[m] * x[m]
@@ -29,7 +31,6 @@ def solve_positive(matrix: np.ndarray, x: np.ndarray, n: int) -> bool:
         x[i] = value = x[i] * row[i]
         for m in range(i):
             x[m] -= row[m] * value
-    return True
 
 
 @helper
@@ -45,15 +46,16 @@ def box_step(
 ) -> tuple[float, bool]:
     """Maximise gradient . step - step . curvature . step / 2 over low <= step <= high, by an active set.
 
-    Where the curvature is not positive, it is damped by a growing multiple of the diagonal `metric`.
-    Returns the gain that the quadratic predicts, and whether the step is its undamped maximum.
+    Where the curvature is not positive along an unknown, it is raised there, to at least that unknown's `metric`.
+    Returns the gain that the quadratic predicts, and whether the step is the maximum of the true quadratic.
     """
     n = len(gradient)
-    free, solution = pinned[1], scratch[n]
+    free, solution, mend, raised = pinned[1], scratch[n], scratch[n + 1], scratch[n + 2]
     side = pinned[0]  # -1 or 1 at the lower or upper bound, 0 where free
     for i in range(n):
-        side[i] = -1 if (gradient[i] <= 0 and low[i] > -1e-9 * curvature[i, i] ** -0.5) or low[i] == high[i] else 0
-    damping, changed = 0.0, True
+        side[i] = -1 if (gradient[i] <= 0 and low[i] ** 2 * abs(curvature[i, i]) < 1e-12) or low[i] == high[i] else 0
+        raised[i] = 0.0
+    changed = True
     for attempt in range(30):
         count = 0
         for i in range(n):
@@ -65,34 +67,34 @@ def box_step(
             row, total = curvature[free[a]], gradient[free[a]]
             for j in range(n):
                 total -= row[j] * step[j]
-            solution[a] = total
+            solution[a], mend[a] = total, metric[free[a]]
             for b in range(a + 1):
                 scratch[a, b] = row[free[b]]
-            scratch[a, a] += damping * metric[free[a]]
-        if not solve_positive(scratch, solution, count):
-            damping = max(4 * damping, 0.03)
-            continue
+            scratch[a, a] += raised[free[a]]
+        solve_positive(scratch, solution, count, mend)
         for a in range(count):
             step[free[a]] = solution[a]
+            raised[free[a]] += mend[a]
         changed = False
         for i in range(n):
             if side[i] == 0:
                 side[i] = -1 if step[i] < low[i] else 1 if step[i] > high[i] else 0
                 changed |= side[i] != 0
-            elif attempt < 12 and low[i] < high[i]:  # later rounds only pin, so that the search cannot cycle
-                pull = gradient[i] - damping * metric[i] * step[i]
+            elif attempt < 20 and low[i] < high[i]:  # later rounds only pin, so that the search cannot cycle
+                pull = gradient[i] - raised[i] * step[i]
                 for j in range(n):
                     pull -= curvature[i, j] * step[j]
                 if pull * side[i] < 0:
                     side[i], changed = 0, True
         if not changed:
             break
-    gain = 0.0
+    gain, exact = 0.0, not changed
     for i in range(n):
         step[i] = min(max(step[i], low[i]), high[i])
     for i in range(n):
-        pull = 0.0
+        pull = raised[i] * step[i]
+        exact &= pull == 0
         for j in range(n):
             pull += curvature[i, j] * step[j]
         gain += step[i] * (gradient[i] - 0.5 * pull)
-    return gain, damping == 0 and not changed
+    return gain, exact

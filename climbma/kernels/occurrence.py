@@ -47,7 +47,7 @@ def fit_occurrence(
     the spread of x. Cells whose q0 is not finite are left alone.
     """
     cells, members, _ = x.shape
-    system, q, precision = np.empty((4, 3)), np.empty(3), np.empty(3)
+    system, q, precision = np.empty((5, 3)), np.empty(3), np.empty(3)
     for cell in range(cells):
         for k in range(members):
             leader = 0
@@ -70,8 +70,8 @@ def fit_occurrence(
                     for j in range(3):
                         system[j, j] += precision[j]
                         system[3, j] -= precision[j] * q[j]
-                    if not solve_positive(system, system[3], 3):
-                        break
+                        system[4, j] = 1.0
+                    solve_positive(system, system[3], 3, system[4])
                     size = max(abs(system[3, 1]) * unit[cell, k], abs(system[3, 2]), abs(system[3, 0]) / 4)
                     for j in range(3):
                         q[j] += system[3, j] * min(1.0, 3 / size) if size > 0 and precision[j] < 1e30 else 0.0

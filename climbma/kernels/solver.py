@@ -72,7 +72,7 @@ class Work(NamedTuple):
     gram: np.ndarray  # (K + P, K + P)
     vectors: np.ndarray  # (9, unknown)
     curvature: np.ndarray  # (unknown, unknown)
-    factor: np.ndarray  # (unknown + 1, unknown)
+    factor: np.ndarray  # (unknown + 3, unknown)
     pinned: np.ndarray  # (2, unknown)
 
 
@@ -109,7 +109,7 @@ def workspace(problem: Problem, parameters: int, per_member: int) -> Work:
         np.zeros((rows, rows)),
         np.zeros((9, unknowns)),
         np.zeros((unknowns, unknowns)),
-        np.zeros((unknowns + 1, unknowns)),
+        np.zeros((unknowns + 3, unknowns)),
         np.zeros((2, unknowns), np.int64),
     )
 
@@ -392,15 +392,16 @@ def _maximise_cell(family: Any, problem: Problem, cell: int, solution: Solution,
                 if alpha[g] > 0:  # the prior's curvature as a primal-dual method takes it: exact in one dimension
                     curvature[g, g] += larger(barrier - gradient[g], 0.3 * barrier) / x[g]
             curvature[g, g] += 1e-6 * abs(curvature[g, g]) + 1e-9
-            metric[g] = (metric[g] + pseudo_total) / (x[g] + 0.02) if gaps else 1e-4 * curvature[g, g]
+            metric[g] = 0.03 * (metric[g] + pseudo_total)
         for p in range(parameters):
             i = groups + p
-            if not problem.free_spread:
+            if not problem.free_spread or work.information[p] < 1e-9 * size * (parameters > work.cross.shape[1]):
                 low[i] = high[i] = 0.0
             gradient[i] += spread_prior[0, p]
             metric[i] = work.information[p] + spread_prior[1, p] + 1e-30
             curvature[i, i] += spread_prior[1, p] + 1e-9 * metric[i]
             em_step[i] = smaller(larger(gradient[i] / (work.cross.shape[1] * metric[i]), low[i]), high[i])
+            metric[i] *= 0.1
 
         length = 0.0
         if curved:
