@@ -56,7 +56,7 @@ def forecast_maps(
     forecast = pick(forecast, select, ["quantile"])
     mean = forecast["mean"]
     attrs = {**mean.attrs, **forecast.attrs, "units": mean.attrs.get("units", forecast.attrs.get("units"))}
-    sheet = Sheet(title, caption(mean, subject(attrs)), forecast)
+    sheet = Sheet(title, caption(mean, subject(attrs).replace(": mean", "")), forecast)
     label = with_units("Forecast anomaly" if attrs.get("anomaly") else "Forecast", attrs["units"])
     times = mean.sizes.get("time", 0)
     if times and not map_dims(mean) and mean.size <= _MOST_CHARTS * times:
@@ -74,7 +74,7 @@ def forecast_maps(
     values = xr.concat(fields, "statistic", coords="minimal", compat="override")
     layers = [Layer(values, _scale(values, label, attrs), "statistic", titles)]
     if "std" in forecast:
-        scale = Scale.sequential(forecast["std"], with_units("Standard deviation", attrs["units"]), "Purples")
+        scale = Scale.sequential(forecast["std"], with_units("Standard deviation", attrs["units"]), "RdPu")
         layers.append(Layer(forecast["std"], scale, titles=["Standard deviation"]))
     draw(sheet, *layers)
     return sheet.finish()

@@ -65,7 +65,7 @@ def weight_series(
 
     attrs = {**source.attrs, **source["weights"].attrs}
     about = ", ".join(str(attrs[key]) for key in ("variable", "season") if attrs.get(key))
-    window = f"{attrs['window']}-year windows" if "window" in attrs else ""
+    window = f"{'trailing ' * bool(attrs.get('trailing'))}{attrs['window']}-year windows" if "window" in attrs else ""
     sheet = Sheet(title, caption(weights, about, window, averaged), source)
     overall = weights.fillna(0).mean([*steps, "year"]).values
     colours = model_colours(overall, _HIGHLIGHTED)
@@ -73,11 +73,13 @@ def weight_series(
     if OTHERS in colours and not steps:
         sheet.heading("All models, by mean weight")
         ranked = weights.isel(model=np.argsort(-overall, kind="stable"))
-        scale = weight_scale(weights)
+        scale = weight_scale(weights, start=None)
         table(sheet, [Layer(ranked, scale, "model")], ["year"], fields_down=True)
         sheet.colour_bars([scale])
     if weights.isnull().all():
         sheet.note("No data: no year could be fitted.")
+    elif attrs.get("window", 1) > 2 and not attrs.get("trailing"):
+        sheet.note("Lines are level at the ends of the record, where neighbouring years share one window.")
     return sheet.finish()
 
 
@@ -100,12 +102,15 @@ def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], col
     years, names = weights["year"].values, [shorten(name, 1.7, SMALL) for name in coordinate_labels(weights, "model")]
     values, *limits = (part.values.reshape(len(titles), len(names), years.size) for part in (weights, *bounds))
     named = [model for model, colour in enumerate(colours) if colour != OTHERS]
-    highest = max(np.nan_to_num(part).max() for part in (values, *(limit[:, named] for limit in limits)))
+    drawn = np.concatenate([[1 / len(names)], values.ravel(), *(limit[:, named].ravel() for limit in limits)])
+    lowest, highest = np.nanmin(drawn), np.nanmax(drawn)
+    pad = 0.08 * (highest - lowest) + 0.01 * highest
+    close = lowest > highest / 2  # an axis from 0 would hide what sets the models apart
     alone = len(titles) == 1
     columns = 1 if alone else 2 if len(titles) in (2, 4) else 3
     height = 2.7 if alone else 1.4
     right = max(text_width(names[model], SMALL) for model in named) + 0.12 if alone else 0.1
-    for step, ax in enumerate(sheet.charts(titles, columns, height, right=right, left=0.5)):
+    for step, ax in enumerate(sheet.charts(titles, columns, height, right=right, left=0.6)):
         ends = []
         for model, (colour, weight) in enumerate(zip(colours, values[step], strict=True)):
             if model not in named:
@@ -117,7 +122,7 @@ def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], col
             if np.isfinite(weight).any():
                 ends.append((weight[np.isfinite(weight)][-1], names[model], colour))
         ax.axhline(1 / len(names), **_DASHED)
-        ax.set_ylim(0, min(1.02, 1.08 * max(highest, 1 / len(names))))
+        ax.set_ylim(lowest - pad if close else 0, min(1.02, highest + pad))
         year_axis(ax, years, most=8 if alone else 4)
         ax.set(xlabel="Year" * (step + columns >= len(titles)), ylabel="Weight" * (step % columns == 0))
         if alone:

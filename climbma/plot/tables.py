@@ -107,6 +107,8 @@ def bars(sheet: Sheet, layer: Layer) -> Axes:
         for place in np.flatnonzero(mask).tolist():
             if mark.kind == "hatch":
                 drawn[place].set(hatch=HATCH, edgecolor="white" if is_dark(colours[place]) else INK)
+                if abs(lengths[place]) < 0.04 * np.abs(lengths).max():  # too short to show its hatching
+                    words[place] += f"  ({mark.label})"
             else:
                 words[place] += " \N{BULLET}"
     for place, (length, word) in enumerate(zip(lengths, words, strict=True)):

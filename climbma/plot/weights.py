@@ -91,10 +91,10 @@ def weight_maps(
     return sheet.finish()
 
 
-def weight_scale(weights: xr.DataArray) -> Scale:
-    """The colour scale of weights, from 0."""
+def weight_scale(weights: xr.DataArray, start: float | None = 0.0) -> Scale:
+    """The colour scale of weights, from `start`, or from the least of them."""
     label = f"Weight (equal weights: {1 / weights.sizes['model']:.2g})"
-    return Scale.sequential(weights, label, start=0.0, tail=0.5 if weights.size > 1000 else 0.0)
+    return Scale.sequential(weights, label, start=start, tail=0.5 if weights.size > 1000 else 0.0)
 
 
 def _hatching(flat: xr.DataArray) -> list[Mark]:
@@ -139,9 +139,9 @@ def _leader(weights: xr.DataArray, flat: xr.DataArray) -> Layer:
     rest = int(np.count_nonzero(wins[code == len(named)]))
     scale = Scale.categories(
         [*(names[model] for model in named), f"{rest} other model{'s' * (rest != 1)}", "Tie"],
-        [*(colours[model] for model in named), OTHERS, "#444444"],
+        [*(colours[model] for model in named), OTHERS, "#fff7dd"],
         "Leading model",
     )
     leader = best.copy(data=code[best.values]).where(~tied, len(named) + 1).where(fitted)
-    leader_flat = (flat & (filled == top)).any("model") & ~tied
+    leader_flat = (flat | (filled < top - _TIE)).all("model") & fitted
     return Layer(leader, scale, marks=_hatching(leader_flat))

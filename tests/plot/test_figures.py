@@ -253,3 +253,12 @@ def test_a_forecast_may_have_any_calendar_one_quantile_or_only_a_mean(layout):
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(cb.InputError, match=message):
         call(LAYOUTS["leads"])
+
+
+def test_the_figures_of_a_real_fit(shared):
+    folder = shared / "data" / "nmme_tanzania_rain"
+    ens = cb.open_ensemble(str(folder / "*_hindcast.nc"), obs=str(folder / "chirps_hindcast.nc"))
+    figure = cb.plot.weight_maps(cb.fit(ens.forecast, ens.obs, family="normal"))
+    assert titles(figure) == ["cansipsv2", "cola", "flor_a06", "flor_b01", "Leading model"]
+    assert all(part in words(figure) for part in ("OND", "1982 to 2018", "acts as climatology", "No data"))
+    assert_legible(figure)
