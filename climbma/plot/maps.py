@@ -88,7 +88,7 @@ def _ticks(low: float, high: float, inches: float, words: Callable[[float], str]
     for step in [10, 20, 30, 60, 90, 120] if 80 < high - low <= 360 else steps:
         values = (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step).tolist()
         room = max((text_width(words(value), SMALL) for value in values), default=0) if across else 0.11
-        overhang = max(room - GAP, 0) / 2 / per_unit
+        overhang = max(room - GAP + 0.06, 0) / 2 / per_unit
         ticks = {value: words(value) for value in values if low + overhang <= value <= high - overhang} or ticks
         if step * per_unit > room + (0.04 if across else 0.1) + 0.07 * inches:
             break

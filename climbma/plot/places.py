@@ -100,7 +100,18 @@ def _regular(dims: list[Hashable], lon: np.ndarray, lat: np.ndarray) -> Places:
     east, north, index = _rectangles(wrap_longitude(lon - (centre or 0)), lat)
     north = north.clip(-90, 90)
     view = _view(east[:1] + (centre or 0), north[:, :1], centre, 0.0)
+    if not isinstance(view.projection, ccrs.PlateCarree):
+        (x, column), (y, row) = _split(east[0]), _split(north[:, 0])
+        east, north = np.broadcast_arrays(x, y[:, None])
+        index = index[np.ix_(row, column)]
     return Places(dims, view, east + (centre or 0) - view.centre, north, index)
+
+
+def _split(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edges at most 6 degrees apart, so that large cells bend with the map, and the cell that each piece is of."""
+    pieces = int(np.ceil(np.diff(edges).max() / 6))
+    fine = np.arange((edges.size - 1) * pieces + 1)
+    return np.interp(fine / pieces, np.arange(edges.size), edges), fine[:-1] // pieces
 
 
 def _rectangles(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -50,6 +50,12 @@ def pick(data: Result, select: Mapping[str, Any] | None, keep: Sequence[Hashable
     return data.squeeze([dim for dim, size in data.sizes.items() if size == 1 and dim not in keep])
 
 
+def split_models(select: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """`select` without its choice of models, and that choice, which waits until all models have been compared."""
+    rest = dict(select or {})
+    return rest, {"model": rest.pop("model")} if "model" in rest else {}
+
+
 def caption(data: Labelled, *parts: str) -> str:
     """A subtitle: `parts`, then the one lead, month, place or time that the data stand for."""
     position = [axis.name for axis in (latitude(data), longitude(data)) if axis is not None]

@@ -14,7 +14,7 @@ from climbma.common.space import area_mean, latitude
 from climbma.plot.labels import combined_labels, coordinate_labels, shorten, text_width
 from climbma.plot.layers import Layer
 from climbma.plot.lines import band, end_labels, line, year_axis
-from climbma.plot.results import STEPS, absent_as_zero, by_model, caption, pick, require
+from climbma.plot.results import STEPS, absent_as_zero, by_model, caption, pick, require, split_models
 from climbma.plot.sheet import Sheet
 from climbma.plot.style import INK, OTHERS, SMALL, model_colours, styled
 from climbma.plot.tables import table
@@ -52,6 +52,7 @@ def weight_series(
     matplotlib.figure.Figure
     """
     source = require(series, ["weights"], ["year", "model"], "weight_series needs the result of cb.weight_series")
+    select, models = split_models(select)
     source = pick(source, select, ["year", "model"]).sortby("year")
     weights = source["weights"]
     steps: list[Hashable] = [dim for dim in weights.dims if dim in STEPS]
@@ -62,6 +63,8 @@ def weight_series(
     weights, *bounds = (by_model(part.drop_vars(["lower", "upper"], errors="ignore")) for part in (weights, *bounds))
     weights, averaged = _mean(weights, cells)
     weights = weights.transpose(*steps, "model", "year").compute()
+    count = weights.sizes["model"]
+    weights, *bounds = (pick(part, models, weights.dims) for part in (weights, *bounds))
 
     attrs = {**source.attrs, **source["weights"].attrs}
     about = ", ".join(str(attrs[key]) for key in ("variable", "season") if attrs.get(key))
@@ -69,11 +72,11 @@ def weight_series(
     sheet = Sheet(title, caption(weights, about, window, averaged), source)
     overall = weights.fillna(0).mean([*steps, "year"]).values
     colours = model_colours(overall, _HIGHLIGHTED)
-    _charts(sheet, weights, [bound.transpose(*weights.dims) for bound in bounds], colours)
+    _charts(sheet, weights, [bound.transpose(*weights.dims) for bound in bounds], colours, 1 / count)
     if OTHERS in colours and not steps:
         sheet.heading("All models, by mean weight")
         ranked = weights.isel(model=np.argsort(-overall, kind="stable"))
-        scale = weight_scale(weights, start=None)
+        scale = weight_scale(weights, count, start=None)
         table(sheet, [Layer(ranked, scale, "model")], ["year"], fields_down=True)
         sheet.colour_bars([scale])
     if weights.isnull().all():
@@ -97,12 +100,12 @@ def _mean(weights: xr.DataArray, cells: list[Hashable]) -> tuple[xr.DataArray, s
     return absent_as_zero(weights).mean(cells).where(present), words
 
 
-def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], colours: list[str]) -> None:
+def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], colours: list[str], equal: float) -> None:
     titles = combined_labels(weights, weights.dims[:-2])
     years, names = weights["year"].values, [shorten(name, 1.7, SMALL) for name in coordinate_labels(weights, "model")]
     values, *limits = (part.values.reshape(len(titles), len(names), years.size) for part in (weights, *bounds))
     named = [model for model, colour in enumerate(colours) if colour != OTHERS]
-    drawn = np.concatenate([[1 / len(names)], values.ravel(), *(limit[:, named].ravel() for limit in limits)])
+    drawn = np.concatenate([[equal], values.ravel(), *(limit[:, named].ravel() for limit in limits)])
     lowest, highest = np.nanmin(drawn), np.nanmax(drawn)
     pad = 0.08 * (highest - lowest) + 0.01 * highest
     close = lowest > highest / 2  # an axis from 0 would hide what sets the models apart
@@ -121,7 +124,7 @@ def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], col
                 band(ax, years, limits[0][step, model], limits[1][step, model], colour)
             if np.isfinite(weight).any():
                 ends.append((weight[np.isfinite(weight)][-1], names[model], colour))
-        ax.axhline(1 / len(names), **_DASHED)
+        ax.axhline(equal, **_DASHED)
         ax.set_ylim(lowest - pad if close else 0, min(1.02, highest + pad))
         year_axis(ax, years, most=8 if alone else 4)
         ax.set(xlabel="Year" * (step + columns >= len(titles)), ylabel="Weight" * (step % columns == 0))

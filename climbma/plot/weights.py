@@ -12,7 +12,7 @@ from climbma.plot.labels import coordinate_labels, subject
 from climbma.plot.layers import Layer, Mark
 from climbma.plot.panels import MOST_PANELS, draw
 from climbma.plot.places import map_dims
-from climbma.plot.results import absent_as_zero, by_model, caption, has_members, pick, require
+from climbma.plot.results import absent_as_zero, by_model, caption, has_members, pick, require, split_models
 from climbma.plot.scales import Scale
 from climbma.plot.sheet import Sheet
 from climbma.plot.style import INK, OTHERS, PALETTE, model_colours, styled
@@ -56,6 +56,7 @@ def weight_maps(
     if columns is not None and not (isinstance(columns, int) and 1 <= columns <= 12):
         raise InputError(f"columns is {columns!r}, but must be a whole number from 1 to 12.")
     params = require(getattr(fit, "params", fit), ["weights"], ["model"], "weight_maps needs the result of cb.fit")
+    select, models = split_models(select)
     params = pick(params[[name for name in ("weights", "slope") if name in params]], select, ["model"]).compute()
     weights = by_model(params["weights"])
     period = params.attrs.get("training_period", "")
@@ -69,20 +70,22 @@ def weight_maps(
     flat = _acts_as_climatology(params, weights)
 
     if not map_dims(weights):
-        _without_map(sheet, weights, flat)
+        _without_map(sheet, weights, flat, models)
         return sheet.finish()
 
-    leader = _leader(weights, flat)
+    leader, count = _leader(weights, flat), weights.sizes["model"]
+    shown = pick(weights, models, ["model"]).sizes["model"]
     further = [dim for dim in weights.dims if dim not in ("model", *map_dims(weights))]
     steps = int(np.prod([weights.sizes[dim] for dim in further]))
-    if further and steps * (weights.sizes["model"] + 1) > MOST_PANELS:
+    if further and steps * (shown + 1) > MOST_PANELS:
         sheet.note(f"Each model's map is its mean over every {' and '.join(map(str, further))}, hatched where all are.")
         flat = (flat | weights.isnull()).all(further)
         weights = absent_as_zero(weights).mean(further).where(weights.notnull().any(further))
         apart = True
     else:
-        apart = weights.sizes["model"] > len(PALETTE)
-    each = Layer(weights, weight_scale(weights), "model", marks=_hatching(flat))
+        apart = count > len(PALETTE)
+    weights, flat = (pick(part, models, ["model"]) for part in (weights, flat))
+    each = Layer(weights, weight_scale(weights, count), "model", marks=_hatching(flat))
     if apart:
         draw(sheet, each, columns=columns)
         draw(sheet, leader)
@@ -91,9 +94,9 @@ def weight_maps(
     return sheet.finish()
 
 
-def weight_scale(weights: xr.DataArray, start: float | None = 0.0) -> Scale:
-    """The colour scale of weights, from `start`, or from the least of them."""
-    label = f"Weight (equal weights: {1 / weights.sizes['model']:.2g})"
+def weight_scale(weights: xr.DataArray, models: int, start: float | None = 0.0) -> Scale:
+    """The colour scale of weights shared among `models` models, from `start`, or from the least of them."""
+    label = f"Weight (equal weights: {1 / models:.2g})"
     return Scale.sequential(weights, label, start=start, tail=0.5 if weights.size > 1000 else 0.0)
 
 
@@ -110,14 +113,15 @@ def _acts_as_climatology(params: xr.Dataset, weights: xr.DataArray) -> xr.DataAr
     return by_model(slope.sum(shared, min_count=1) if shared else slope) == 0
 
 
-def _without_map(sheet: Sheet, weights: xr.DataArray, flat: xr.DataArray) -> None:
-    marks = _hatching(flat)
-    if weights.ndim > 1:
-        leads = weights >= weights.fillna(0).max("model") - _TIE
-        marks.append(Mark(leads & (leads.sum("model") == 1), "Leading model"))
-    (ax,) = draw(sheet, Layer(weights, weight_scale(weights), "model", marks=marks))
+def _without_map(sheet: Sheet, weights: xr.DataArray, flat: xr.DataArray, models: Mapping[str, Any]) -> None:
+    count = weights.sizes["model"]
+    leads = weights >= weights.fillna(0).max("model") - _TIE
+    leads &= leads.sum("model") == 1
+    weights, flat, leads = (pick(part, models, ["model"]) for part in (weights, flat, leads))
+    marks = _hatching(flat) + [Mark(leads, "Leading model")] * (weights.ndim > 1)
+    (ax,) = draw(sheet, Layer(weights, weight_scale(weights, count), "model", marks=marks))
     if weights.ndim == 1:
-        ax.axvline(1 / weights.size, color=INK, lw=0.6, ls=(0, (4, 3)), zorder=0)
+        ax.axvline(1 / count, color=INK, lw=0.6, ls=(0, (4, 3)), zorder=0)
         sheet.note("The dashed line marks equal weights.")
 
 

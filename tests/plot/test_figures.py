@@ -142,6 +142,17 @@ def test_all_models_share_one_scale():
     np.testing.assert_array_equal(figure.axes[4].collections[0].get_array(), params.weights.argmax("model"))
 
 
+def test_selecting_models_changes_neither_the_leader_nor_the_equal_share():
+    params, two = made.params(LAYOUTS["regular"]), {"model": ["Model-3", "Model-1"]}
+    figure = cb.plot.weight_maps(params, select=two)
+    assert titles(figure) == ["Model-3", "Model-1", "Leading model"]
+    np.testing.assert_array_equal(figure.axes[2].collections[0].get_array(), params.weights.argmax("model"))
+    assert "equal weights: 0.25" in words(figure)
+    assert "equal weights: 0.25" in words(cb.plot.weight_maps(made.params(LAYOUTS["regions"]), select=two))
+    _, equal = cb.plot.weight_series(made.series(LAYOUTS["regular"]), select={"model": "Model-2"}).axes[0].lines
+    assert list(equal.get_ydata()) == [0.25, 0.25]
+
+
 def test_equal_weights_have_no_leader():
     figure = cb.plot.weight_maps(xr.full_like(made.params(LAYOUTS["regular"]), 0.25))
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["Tie"]

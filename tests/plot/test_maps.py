@@ -77,6 +77,7 @@ def test_a_region_is_whole_wherever_it_lies_and_however_longitudes_are_written(w
     [
         LAYOUTS["global"],
         LAYOUTS["tropics"],
+        made.cells(lat=[-60.0, 0, 60], lon=[0.0, 90, 180, 270]),
         LAYOUTS["curvilinear_global"],
         made.cells(lat=np.arange(-85, 90, 10.0), lon=np.arange(0, 361, 10.0)),  # repeats its first column
         made.cells(lat=np.arange(-89.95, 90, 0.1), lon=np.arange(0, 360, 0.1)),  # finer than the pixels
