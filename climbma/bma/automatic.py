@@ -39,6 +39,8 @@ def settle(options: Options, forecast: xr.DataArray, obs: xr.DataArray, timeline
 
     family = _family(forecast, obs, rows) if options.family == "auto" else options.family
     chosen = {"family": family, "anomalies": _anomalies(options, timeline[rows])}
+    if options.shrink is None:
+        chosen["shrink"] = family != "normal" and options.preset == "robust" and options.bias == "nonnegative"
     if family != "normal":
         chosen["power"] = options.power or (1 / 3 if family == "gamma0" else 1.0)
         if options.variance != "common":

@@ -47,6 +47,8 @@ class Options(BaseModel):
     """The residuals that weights and spread are fitted to."""
     anomalies: Literal["auto"] | bool | None = None
     """Remove the seasonal cycle first."""
+    shrink: bool | None = None
+    """Shrink a cell's slopes to zero where its models show no more skill than chance. On for robust rain and wind."""
     family: Literal["auto", "normal", "gamma0", "gamma"] = "auto"
     """The distribution about each model: gamma0 for rain, gamma for wind speed."""
     variance: Literal["common", "per_model", "fixed"] = "common"

@@ -11,6 +11,9 @@ from climbma.bma.pooling import neighbourhood_mean
 from climbma.kernels import bias
 from climbma.kernels.bias import COUNT, XX, XY, YY, X, Y
 
+POOLED_SAMPLES = 2.0  # neighbours are much alike, so together they are worth few independent records
+EVIDENCE = (1.3, 2.0)  # in standard errors: chance alone often reaches the first, and seldom the second
+
 
 @dataclass
 class Sample:
@@ -54,15 +57,29 @@ def line(sums: np.ndarray, active: np.ndarray, plan: Plan, shape: tuple[int, ...
     else:
         varies = (sums[..., XX] > 0) & (sums[..., YY] > 0) & (sums[..., COUNT] > 3)
         slope = np.divide(sums[..., XY], sums[..., XX], out=np.zeros(active.shape), where=varies)
-        if plan.options.pool:  # borrow the correlation, which unlike the slope does not depend on a cell's variances
-            gain = np.sqrt(
-                np.divide(sums[..., YY], sums[..., XX], out=np.full(active.shape, np.nan), where=varies & active)
-            )
-            slope = np.nan_to_num(neighbourhood_mean(slope / gain, shape, plan.options.pool) * gain)
+        if plan.options.pool or plan.options.shrink:
+            known = varies & active
+            gain = np.sqrt(np.divide(sums[..., YY], sums[..., XX], out=np.full(active.shape, np.nan), where=known))
+            correlation = slope / gain
+            if plan.options.pool:  # unlike the slope, the correlation does not depend on a cell's variances
+                correlation = neighbourhood_mean(correlation, shape, plan.options.pool)
+            count = sums[..., COUNT] * (POOLED_SAMPLES if plan.options.pool else 1)
+            trust = _trust(correlation, count) if plan.options.shrink else 1.0
+            slope = np.nan_to_num(correlation * gain * trust)
         if plan.options.bias == "nonnegative":
             slope = np.maximum(slope, 0)
     intercept = 0 * slope if plan.options.bias == "none" else sums[..., Y] - slope * sums[..., X]
     return {"intercept": np.where(active, intercept, np.nan), "slope": np.where(active, slope, np.nan)}
+
+
+def _trust(correlation: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """From 0 to 1 (cell, 1), as the evidence that any of a cell's models has skill rises through `EVIDENCE`.
+
+    Each model's Fisher z gives a likelihood ratio exp(z**2 / 2) against no skill. The evidence is the z of their mean.
+    """
+    z = np.arctanh(correlation.clip(0, 0.999)) * np.sqrt((count - 3).clip(0))
+    ratio = np.nansum(np.exp(z.clip(0, 10) ** 2 / 2), 1) / np.isfinite(z).sum(1).clip(1)
+    return np.interp(np.sqrt(2 * np.log(ratio.clip(1))), EVIDENCE, (0, 1))[:, None]
 
 
 def corrected(sample: Sample, active: np.ndarray, params: Params, sums: np.ndarray, plan: Plan) -> Corrected:

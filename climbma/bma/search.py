@@ -46,8 +46,12 @@ def climb(
     problem: Problem,
     starts: Iterable[tuple[np.ndarray, np.ndarray]],
     effort: Effort,
+    margin: float = 1e-6,
 ) -> tuple[Solution, Params]:
-    """The best maximum from these (weights, spread) starts, and how far the starts disagree where there are several."""
+    """The best maximum from these (weights, spread) starts, and how far the starts disagree where there are several.
+
+    The first start is kept unless another beats it by `margin`, so that rounding does not pick among equal maxima.
+    """
     solutions = []
     for weights, spread in starts:
         cells = len(weights)
@@ -61,8 +65,8 @@ def climb(
     if len(solutions) == 1:
         return solutions[0], record
     every = Solution(*map(np.stack, zip(*solutions, strict=True)))
-    # A later start must win by more than rounding, so that equal maxima give the first start's weights.
-    winner = np.argmax(every.objective >= np.fmax.reduce(every.objective) - 1e-6, axis=0)
+    top = np.fmax.reduce(every.objective)
+    winner = np.argmax(every.objective >= top - 1e-6, axis=0) * (every.objective[0] < top - margin)
     record["start_spread"] = np.ptp(every.objective, axis=0)
     record["start_weight_spread"] = np.fmax.reduce(np.ptp(every.weights, axis=0), axis=-1)
     return Solution(*(array[winner, np.arange(len(winner))] for array in every)), record
