@@ -1,0 +1,130 @@
+"""Loops of verification: the raw ensemble as a distribution, and sums of scores over held-out samples."""
+
+import numpy as np
+
+from climbma.kernels.compiling import helper, kernel
+from climbma.kernels.special import larger, smaller
+
+
+@helper
+def _order(x: np.ndarray, other: np.ndarray) -> None:
+    for t in range(len(x)):
+        a, b = x[t], other[t]
+        x[t], other[t] = smaller(a, b), larger(a, b)
+
+
+@helper
+def _order_weighted(x: np.ndarray, other: np.ndarray, w: np.ndarray, other_w: np.ndarray) -> None:
+    for t in range(len(x)):
+        a, b, u, v = x[t], other[t], w[t], other_w[t]
+        swap = (b < a) | ((b == a) & (v < u))
+        x[t], other[t], w[t], other_w[t] = smaller(a, b), larger(a, b), (v if swap else u), (u if swap else v)
+
+
+@kernel
+def sort_members(x: np.ndarray, w: np.ndarray, pairs: np.ndarray, weighted: bool) -> None:
+    """Sort x (cell, member, time) along the members by a sorting network, so that all times move at once.
+
+    The weights `w` follow, if `weighted`; else they are all set equal. Missing members end up last, with the largest
+    value and no weight. The weights then sum to one, or are NaN where there is no member.
+    """
+    cells, members, times = x.shape
+    total = np.empty(times)
+    for cell in range(cells):
+        values, shares = x[cell], w[cell]
+        for k in range(members):
+            row = values[k]
+            for t in range(times):
+                row[t] = row[t] if row[t] == row[t] else np.inf
+        for i in range(len(pairs)):
+            j, k = pairs[i, 0], pairs[i, 1]
+            if weighted:
+                _order_weighted(values[j], values[k], shares[j], shares[k])
+            else:
+                _order(values[j], values[k])
+        total.fill(0.0)
+        for k in range(members):
+            row, before, share = values[k], values[max(k - 1, 0)], shares[k]
+            for t in range(times):
+                share[t] = (share[t] if weighted else 1.0) if row[t] < np.inf else 0.0
+                total[t] += share[t]
+            for t in range(times if k else 0):
+                row[t] = row[t] if row[t] < np.inf else before[t]
+        for t in range(times):
+            total[t] = 1 / total[t]
+        for k in range(members):
+            share = shares[k]
+            for t in range(times):
+                share[t] *= total[t]
+
+
+@kernel
+def ensemble_crps(x: np.ndarray, w: np.ndarray, y: np.ndarray, fair: bool, out: np.ndarray) -> None:
+    """E|X - y| - E|X - X'| / 2 for sorted members. With `fair`, X and X' are never the same member."""
+    cells, members, times = x.shape
+    below, spread, squares = np.empty(times), np.empty(times), np.empty(times)
+    for cell in range(cells):
+        error, observed = out[cell], y[cell]
+        for t in range(times):
+            error[t] = below[t] = spread[t] = squares[t] = 0.0
+        for k in range(members):
+            row, share = x[cell, k], w[cell, k]
+            for t in range(times):
+                miss = row[t] - observed[t]
+                error[t] += share[t] * abs(miss)
+                spread[t] += share[t] * miss * (2 * below[t] + share[t] - 1)
+                below[t] += share[t]
+                squares[t] += share[t] ** 2
+        for t in range(times):
+            error[t] -= spread[t] / (1 - squares[t]) if fair else spread[t]
+
+
+@kernel
+def ensemble_quantile(x: np.ndarray, w: np.ndarray, level: float, out: np.ndarray) -> None:
+    """A quantile of sorted members, linear between the middles of their weights: NumPy's, if those are equal."""
+    cells, members, times = x.shape
+    left = np.empty(times)
+    for cell in range(cells):
+        value, first = out[cell], w[cell, 0]
+        left.fill(0.0)
+        for k in range(members):  # the last member's weight
+            share = w[cell, k]
+            for t in range(times):
+                left[t] = share[t] if share[t] > 0 else left[t]
+        for t in range(times):
+            value[t], left[t] = x[cell, 0, t] + 0 * first[t], level * (1 - 0.5 * (first[t] + left[t]))
+        for k in range(1, members):
+            row, before, share, before_share = x[cell, k], x[cell, k - 1], w[cell, k], w[cell, k - 1]
+            for t in range(times):
+                width = 0.5 * (share[t] + before_share[t])
+                value[t] += (row[t] - before[t]) * smaller(larger(left[t] / width, 0.0), 1.0)
+                left[t] -= width
+
+
+@kernel
+def run_sums(values: np.ndarray, used: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    """Sum values (cell, time) over the `used` times of each run between `bounds`, into out (cell, run)."""
+    for cell in range(len(values)):
+        for run in range(len(bounds) - 1):
+            row, counts, total = values[cell, bounds[run] : bounds[run + 1]], used[cell, bounds[run] :], 0.0
+            for t in range(len(row)):
+                total += row[t] if counts[t] else 0.0
+            out[cell, run] = total
+
+
+@kernel
+def persistence(gain: np.ndarray, count: np.ndarray, out: np.ndarray) -> None:
+    """From each run's summed gain and count (cell, run): the runs with data, the t statistic as if they were
+    independent, and their lag-one autocorrelation, in out (3, cell)."""
+    for cell in range(len(gain)):
+        own, size = gain[cell], count[cell]
+        total = samples = runs = 0.0
+        for i in range(len(own)):
+            total, samples, runs = total + own[i], samples + size[i], runs + (size[i] > 0)
+        mean, squares, lagged, before = total / samples, 0.0, 0.0, 0.0
+        for i in range(len(own)):
+            if size[i] > 0:
+                residual = own[i] - mean * size[i]
+                squares, lagged, before = squares + residual**2, lagged + residual * before, residual
+        out[0, cell], out[1, cell] = runs, total / np.sqrt(squares * runs / (runs - 1))
+        out[2, cell] = lagged / squares if squares > 0 else 0.0

@@ -1,0 +1,68 @@
+"""`cross_validate`: held-out scores of BMA and of the methods that it should beat."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import xarray as xr
+from pydantic import Field
+
+from climbma.bma.cells import Outputs
+from climbma.bma.job import Job, Trainer
+from climbma.verify.scoring import SCORES, Scored, named
+from climbma.verify.significance import FDR, with_significance
+from climbma.verify.splits import Split
+from climbma.verify.trial import Trial
+
+
+class Comparison(Split):
+    """A scheme, and how strictly methods are compared under it."""
+
+    fdr: Annotated[float, Field(gt=0, lt=1)] = FDR
+    """The false-discovery rate behind `significant`."""
+
+
+def cross_validate(forecast: Any, obs: Any, **options: Any) -> xr.Dataset:
+    """Score BMA and five simpler methods on the same held-out samples, refitting everything inside each fold.
+
+    Parameters
+    ----------
+    forecast, obs, **options
+        As `fit` takes them, with the following. Lengths count years, or dates where the record is undated or under
+        two years. With the fit's `sliding`, each date is held out of its own fit.
+    scheme : {"blocked", "leave_one_year_out", "expanding", "rolling", "split"}
+        By default five contiguous folds of whole years.
+    folds : int
+        The number of held-out blocks.
+    gap : int
+        Years beside each held-out block that are not trained on either.
+    window : int
+        Training years of each rolling fit, or of the first expanding one. These end `lag` years before their block.
+    test : (first, last)
+        The years or dates that a split holds out.
+    fdr : float
+        The false-discovery rate behind `significant`: 0.05.
+
+    Returns
+    -------
+    Dataset (method, ...cells)
+        `crps`, `crpss` (against climatology), `rmse` (of the mean), `mae` (of the median), `coverage_90`,
+        `n_samples`, and `p_value` and `significant` for BMA's lead in CRPS over each method. Select with
+        ``skill.sel({"method": "bma"})``: xarray takes the keyword ``method=`` for its own.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=200)
+    >>> models = truth[:, None] + rng.normal(size=(200, 2)) * [0.3, 3.0]
+    >>> bool(cross_validate(models, truth).significant.loc["equal_weights"])
+    True
+    """
+    settings, fit_options = Comparison.take(options)
+    job = Job.of(forecast, obs, fit_options)
+    trial = Trial.of(job, settings)
+    return with_significance(named(trial.run(job, partial(_score, trial)), SCORES), settings.fdr)
+
+
+def _score(trial: Trial, trainer: Trainer) -> Outputs:
+    return Scored(trial, trainer).main_scores()

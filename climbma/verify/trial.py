@@ -1,0 +1,132 @@
+"""The six methods, trained on each fold and set to forecast the rows that it holds out."""
+
+import json
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from climbma.bma import training
+from climbma.bma.distribution import Distribution, piecewise
+from climbma.bma.job import Consumer, Job, Trainer, Variant
+from climbma.bma.options import PRESETS, Options
+from climbma.bma.parameters import describe
+from climbma.bma.plan import Params, Plan
+from climbma.bma.timeline import Timeline
+from climbma.common.errors import ClimbmaWarning
+from climbma.kernels.layout import gather
+from climbma.verify.raw import Members, ensemble_mean
+from climbma.verify.splits import WHOLE_YEARS, Fold, Split
+
+METHODS = ("bma", "equal_weights", "best_model", "mean_regression", "raw_ensemble", "climatology")
+FITTED = (("bma", "equal_weights", "best_model"), ("mean_regression",), ("climatology",))  # by variant
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What is the same in all cells: the folds, and how each method is trained."""
+
+    split: Split
+    folds: list[Fold]
+    variants: list[Variant]
+
+    @classmethod
+    def of(cls, job: Job, split: Split) -> Self:
+        folds, options = split.divide(job.plan), job.plan.options
+        timeline, record = job.plan.timeline, job.plan.timeline[job.plan.record.rows]
+        seasonal = len(np.unique(record.month)) > 1 and timeline.unit in ("month", "day")
+        # One year of days shows a cycle, but one year of months cannot tell it from the weather.
+        needed = 0.99 if timeline.unit == "day" and record.years >= WHOLE_YEARS else WHOLE_YEARS
+        cyclic = seasonal and min(timeline[fold.train.rows].years for fold in folds) >= needed
+        if seasonal and not cyclic and record.years >= WHOLE_YEARS and not options.sliding:
+            message = "Some folds train on too few years to find the seasonal cycle, so it counts as skill."
+            warnings.warn(f"{message} Give a longer record or window.", ClimbmaWarning, stacklevel=4)
+        options = options.but(sliding=None, anomalies=options.anomalies and (cyclic or not seasonal))
+        plan = replace(job.plan, options=options)
+
+        shared = options.model_dump(include={"family", "power", "startup_speed", "training"}) | {"kind": "forecast"}
+        own = options.model_dump(include={"preset", "prior", "residuals", "anomalies", "over", "by", "half_life"})
+        own["bias"] = "linear" if options.bias == "linear" else "nonnegative"
+        if options.kind != "forecast" or options.bias == "none":
+            own |= {"anomalies": cyclic or options.anomalies, "residuals": PRESETS[options.preset]["residuals"]}
+        plain = PRESETS["robust"] | {"anomalies": cyclic, "by": None if cyclic else options.by}
+        return cls(
+            split,
+            folds,
+            [
+                Variant(plan, (options.weighting, "equal", "best")),
+                Variant(_single(shared | own, timeline), ("equal",), partial(ensemble_mean, plan.group)),
+                Variant(_single(shared | plain, timeline), ("equal",), _no_information),
+            ],
+        )
+
+    @property
+    def plan(self) -> Plan:
+        return self.variants[0].plan
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """All the held-out rows, in time order."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @cached_property
+    def times(self) -> Timeline:
+        return self.plan.timeline[self.rows]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each fold's rows lie among `rows`."""
+        ends = np.cumsum([len(fold.test) for fold in self.folds]).tolist()
+        return [slice(end - len(fold.test), end) for fold, end in zip(self.folds, ends, strict=True)]
+
+    def only(self, method: str) -> Self:
+        """The trial of one fitted method alone."""
+        variant, names = next(pair for pair in zip(self.variants, FITTED, strict=True) if method in pair[1])
+        return replace(self, variants=[variant._replace(weightings=(variant.weightings[names.index(method)],))])
+
+    def run(self, job: Job, consume: Consumer) -> xr.Dataset:
+        """What `consume` makes of each cell, with the held-out times and the attributes of a result."""
+        result = job.map_cells(consume, [fold.train for fold in self.folds], self.variants)
+        if "time" in result.dims:
+            timed = {name: c.variable for name, c in job.forecast.coords.items() if c.dims == ("time",)}
+            result = result.assign_coords({name: values[self.rows] for name, values in timed.items()})
+        attrs = describe(replace(job, plan=self.plan)) | {"options": describe(job)["options"]}
+        scheme = "sliding" if job.plan.options.sliding else self.split.name
+        given = self.split.model_dump(mode="json", include=set(Split.model_fields), exclude_none=True)
+        attrs |= {"evaluation": "held out", "scheme": scheme, "folds": len(self.folds), "split": json.dumps(given)}
+        return result.assign_attrs(attrs)
+
+    def forecast(self, params: Params, f: np.ndarray, rows: np.ndarray, variant: int = 0) -> Distribution:
+        """A variant's forecast for some rows of f (cell, model, time)."""
+        plan = self.variants[variant].plan
+        return training.forecast(
+            params, f[..., rows[0] : rows[-1] + 1], plan.timeline[rows], plan.part_of(rows), plan.options
+        )
+
+    def joined(self, pieces: list[Distribution], cells: int) -> Distribution:
+        """The folds' forecasts as one, over `rows`."""
+        spans: list[Any] = self.spans
+        return piecewise(list(zip(spans, pieces, strict=True)), (cells, len(self.rows)))
+
+    def forecasts(self, trainer: Trainer) -> dict[str, Distribution]:
+        """Every method's held-out forecasts for a block of cells."""
+        pieces: dict[str, list[Distribution]] = {name: [] for names in FITTED for name in names}
+        for w, fold in enumerate(self.folds):
+            for v, names in enumerate(FITTED):
+                for name, params in zip(names, trainer(w, v), strict=True):
+                    pieces[name].append(self.forecast(params, trainer.blocks[v].f, fold.test, v))
+        joined = {name: self.joined(own, len(trainer.block.y)) for name, own in pieces.items()}
+        joined["raw_ensemble"] = Members(gather(trainer.block.f, self.rows), self.plan.group)
+        return {name: joined[name] for name in METHODS}
+
+
+def _single(options: dict[str, Any], timeline: Timeline) -> Plan:
+    return Plan.of(Options(**options), timeline, ["only"])
+
+
+def _no_information(f: np.ndarray) -> np.ndarray:
+    """A model that never varies: its slope is 0, so that its forecast is the observations' own climate."""
+    return np.ones((len(f), 1, f.shape[2]))
