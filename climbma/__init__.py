@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from climbma.bma.fitted import Fit, load_fit
     from climbma.bma.fitting import fit
     from climbma.bma.mixture import Mixture
+    from climbma.bma.scenarios import ensemble_copula, schaake_shuffle
     from climbma.bma.series import weight_series
+    from climbma.bma.traces import likelihood_trace
     from climbma.data.ensemble import open_ensemble
     from climbma.verify.cross_validation import cross_validate
 
@@ -22,6 +24,9 @@ _HOMES = {
     "Mixture": "bma.mixture",
     "cross_validate": "verify.cross_validation",
     "fit": "bma.fitting",
+    "ensemble_copula": "bma.scenarios",
+    "likelihood_trace": "bma.traces",
+    "schaake_shuffle": "bma.scenarios",
     "load_fit": "bma.fitted",
     "open_ensemble": "data.ensemble",
     "run": "batch.runner",
@@ -35,12 +40,15 @@ __all__ = [
     "Mixture",
     "__version__",
     "cross_validate",
+    "ensemble_copula",
     "fit",
     "learn",
+    "likelihood_trace",
     "load_fit",
     "open_ensemble",
     "plot",
     "run",
+    "schaake_shuffle",
     "weight_series",
 ]
 

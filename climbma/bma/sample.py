@@ -11,7 +11,7 @@ from climbma.bma.pooling import neighbourhood_mean
 from climbma.kernels import bias
 from climbma.kernels.bias import COUNT, XX, XY, YY, X, Y
 
-POOLED_SAMPLES = 2.0  # neighbours are much alike, so together they are worth few independent records
+POOLED_SAMPLES = 1.3  # neighbours are much alike, so together they are worth little more than one record
 EVIDENCE = (1.3, 2.0)  # in standard errors: chance alone often reaches the first, and seldom the second
 
 

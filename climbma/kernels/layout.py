@@ -6,33 +6,48 @@ from climbma.kernels.compiling import kernel
 
 
 @kernel
-def _gather(source: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    cells, members, times = out.shape
-    if abs(source.strides[2]) <= abs(source.strides[0]) or cells == 1:
-        for cell in range(cells):
-            for k in range(members):
-                for t in range(times):
-                    out[cell, k, t] = source[cell, k, rows[t]]
-    else:  # cells lie side by side in memory: go by tiles, so that each cache line is fetched once
-        for k in range(members):
-            for first in range(0, cells, 16):
-                for start in range(0, times, 8):
-                    for cell in range(first, min(first + 16, cells)):
-                        for t in range(start, min(start + 8, times)):
-                            out[np.uint64(cell), k, np.uint64(t)] = source[np.uint64(cell), k, rows[np.uint64(t)]]
-    flat = out.reshape(-1)
-    for i in range(len(flat)):
-        flat[i] = flat[i] if abs(flat[i]) < np.inf else np.nan
+def _take_times(source: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for series in range(len(out)):
+        given, taken = source[series], out[series]
+        for t in range(len(rows)):
+            value = given[rows[t]]
+            taken[t] = value if abs(value) < np.inf else np.nan
+
+
+@kernel
+def _turn(source: np.ndarray, out: np.ndarray) -> None:
+    """From (model, time, cell) to (cell, model, time), in stretches of time that stay in the first cache."""
+    members, times, cells = source.shape
+    for k in range(members):
+        for start in range(0, times, 128):
+            given = source[k, start : start + 128]
+            for cell in range(cells):
+                taken = out[cell, k, start:]
+                for t in range(len(given)):
+                    value = given[t, cell]
+                    taken[t] = value if abs(value) < np.inf else np.nan
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """A contiguous float array of one numba type for each precision, however the user's was laid out."""
+    view = np.ascontiguousarray(array, np.float32 if array.dtype == np.float32 else np.float64).view()
+    view.flags.writeable = False
+    return view
 
 
 def gather(source: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """A float64 copy of some times of (cell, time) or (cell, model, time), with time contiguous and infinities NaN."""
-    rows = np.arange(source.shape[-1], dtype=np.uint64) if rows is None else rows.astype(np.uint64)
+    cells, times = len(source), source.shape[-1]
+    rows = np.arange(times) if rows is None else rows
     out = np.empty((*source.shape[:-1], len(rows)))
-    view = source.astype(np.float32 if source.dtype == np.float32 else np.float64, copy=False).view()
-    view.flags.writeable = False  # one compiled version serves read-only and writable input
-    if source.ndim == 2:
-        _gather(view[:, None], rows, out[:, None])
+    if cells > 1 and 0 < abs(source.strides[0]) < abs(source.strides[-1]):  # cells lie side by side in memory
+        turned = source.reshape(cells, -1, times).transpose(1, 2, 0)
+        whole = len(rows) == times and (rows == np.arange(times)).all()
+        _turn(_read_only(turned if whole else turned[:, rows]), out.reshape(cells, -1, len(rows)))
     else:
-        _gather(view, rows, out)
+        first, end = rows.min(), rows.max() + 1
+        if not source.flags.c_contiguous or source.dtype.kind != "f":  # copy no more than is wanted
+            source, rows = source[..., first:end], rows - first
+        series = _read_only(source).reshape(-1, source.shape[-1])
+        _take_times(series, rows.astype(np.uint64), out.reshape(-1, len(rows)))
     return out

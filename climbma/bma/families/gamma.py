@@ -195,12 +195,11 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     options, problem = plan.options, problem_for(data, plan, free, effort)
     family, work = kernel_family(data, problem, options), solver.workspace(problem, 2, 2)
     never_wet = data.active.any(1) & ~(family.unit > 0)
-    count = options.starts if free and options.starts != "auto" else 1
     # Where forecasts of zero meet rounded observations, a tiny c0 makes a second maximum. The robust floor rules it out.
     spreads = [(0.7, 0.1), (1e-3, 1.0)] if options.preset == "textbook" and options.starts != 1 else [(0.7, 0.1)]
     starts = [
         (start, np.stack([np.maximum(c0, family.floor), np.full(len(weights), c1)], 1))
-        for start in starting_weights(np.where(never_wet[:, None], 0.0, weights), plan, count)
+        for start in starting_weights(np.where(never_wet[:, None], 0.0, weights), data, plan, free)
         for c0, c1 in spreads
     ]
     solution, record = climb(lambda *args: gamma.solve_gamma(family, *args, work), problem, starts, effort)

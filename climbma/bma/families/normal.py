@@ -7,7 +7,7 @@ from climbma.bma.distribution import Normals, components
 from climbma.bma.options import Options
 from climbma.bma.plan import Params, Plan
 from climbma.bma.sample import Corrected, Sample, corrected, line, pair_sums
-from climbma.bma.search import Effort, climb, problem_for, starting_weights
+from climbma.bma.search import Effort, Start, climb, leaning, problem_for, spread_starts, starting_weights
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
 from climbma.kernels import normal, solver
@@ -15,6 +15,7 @@ from climbma.kernels.bias import COUNT, WEIGHT, YY, merge_groups
 from climbma.kernels.solver import Problem, Solution
 
 FLOOR = 1e-6  # of the observations' standard deviation, for a model that is all but perfect
+EM_PASSES = 100
 PER_MODEL_FLOOR = 0.25  # of the common sigma
 PER_MODEL_SHRINKAGE = 8.0  # robust: each model's variance starts with this many samples' worth of the common one
 
@@ -45,45 +46,41 @@ def kernel_family(
 
 def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: Effort) -> Params:
     options, problem = plan.options, problem_for(data, plan, free, effort)
-    observed = np.fmax.reduce(
-        np.where(data.active, data.sums[..., YY] / data.sums[..., WEIGHT].clip(1e-300), np.nan), 1
-    )
+    variances = data.sums[..., YY] / data.sums[..., WEIGHT].clip(1e-300)
+    observed = np.fmax.reduce(np.where(data.active, variances, np.nan), 1)
     best = np.fmin.reduce(np.where(weights > 0, data.error, np.nan), 1)
     exact = (observed == 0) & (best == 0)
     floor = np.where(exact, np.nan, FLOOR**2 * np.where(observed > 0, observed, best))
-    unit = np.maximum(best, floor)
-    guarded = options.variance == "per_model" and options.preset == "textbook"
-    count = 1 if not free else options.starts if options.starts != "auto" else "all" if guarded else 1
-    starts = starting_weights(np.where(exact[:, None], 0.0, weights), plan, count)
+    family = kernel_family(data, problem, np.maximum(best, floor), floor)
+    given = np.where(exact[:, None], 0.0, weights)
+    starts = starting_weights(given, data, plan, free)
+    theta = np.minimum(0.5, family.most)[:, None]  # a mixture's sigma is usually somewhat under its best model's
 
-    def run(
-        problem: Problem, starts: list[np.ndarray], theta: np.ndarray, shrinkage: float = 0.0
-    ) -> tuple[Solution, Params]:
-        family, work = (
-            kernel_family(data, problem, unit, floor, shrinkage),
-            solver.workspace(problem, theta.shape[1], 1),
-        )
-        return climb(
-            lambda *args: normal.solve_normal(family, *args, work), problem, [(w, theta) for w in starts], effort
-        )
-
-    theta = np.minimum(START, np.log(unit / floor))[:, None]
     if options.variance == "common":
-        solution, record = run(problem, starts, theta)
+        every = [(w, theta) for w in starts]
+        # With no prior and few rows a model, each row can find a model near it: a second maximum, with a small sigma.
+        if free and not options.prior and options.starts == "auto" and data.mean.shape[2] < 4 * data.mean.shape[1]:
+            every.append((given, np.minimum(3.0, family.most)[:, None]))
+        solution, record = _climb(family, problem, every, effort)
     elif options.variance == "fixed":
-        theta = np.log(unit[:, None] / np.maximum(_own_variance(data, plan), floor[:, None]))
-        solution, record = run(problem._replace(slot=plan.group, free_spread=False), starts, np.nan_to_num(theta))
+        theta = np.nan_to_num(np.log(family.unit[:, None] / np.maximum(_own_variance(data, plan), floor[:, None])))
+        problem = problem._replace(slot=plan.group, free_spread=False)
+        solution, record = _climb(family, problem, [(w, theta) for w in starts], effort)
     else:
-        rough, _ = run(problem._replace(newton=False, max_passes=3), starts[:1], theta)
-        unit = unit * np.exp(-rough.spread[:, 0])
+        first = leaning(given, data) if free else given
+        common, _ = _climb(family, problem._replace(newton=True, tolerance=3.0), [(first, theta)], effort)
+        unit = family.unit * np.exp(-common.spread[:, 0])
         floor = np.maximum(PER_MODEL_FLOOR**2 * unit, floor)
-        shrinkage = PER_MODEL_SHRINKAGE if options.preset == "robust" else 0.0
-        solution, record = run(
-            problem._replace(slot=plan.group), starts, np.zeros((len(unit), plan.group.max() + 1)), shrinkage
-        )
+        family = kernel_family(data, problem, unit, floor, PER_MODEL_SHRINKAGE * (options.preset == "robust"))
+        problem, theta = problem._replace(slot=plan.group), np.zeros((len(unit), plan.group.max() + 1))
+        if options.starts != "auto" or not free:
+            solution, record = _climb(family, problem, [(w, theta) for w in starts], effort)
+        elif options.preset == "robust":
+            solution, record = _climb(family, problem, [(common.weights, theta)], effort)
+        else:
+            solution, record = _textbook_per_model(family, problem, given, observed, plan, effort)
 
-    variance = np.where(exact[:, None], 0.0, unit[:, None] * np.exp(-solution.spread))
-    variance = variance[:, plan.group if options.variance != "common" else problem.slot]
+    variance = np.where(exact[:, None], 0.0, family.unit[:, None] * np.exp(-solution.spread))[:, problem.slot]
     floored = ((variance < 1.001 * floor[:, None]) & (solution.weights > 0.01)).any(1)
     status = np.where(solution.passes < 0, Status.NOT_CONVERGED, floored * Status.SPREAD_AT_FLOOR)
     sigma = np.sqrt(np.where(data.active, variance, np.nan))
@@ -96,7 +93,25 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     }
 
 
-START = 0.25
+def _climb(
+    family: normal.Normal, problem: Problem, starts: list[Start], effort: Effort, margin: float = 1e-6
+) -> tuple[Solution, Params]:
+    work = solver.workspace(problem, starts[0][1].shape[1], 1)
+    return climb(lambda *args: normal.solve_normal(family, *args, work), problem, starts, effort, margin)
+
+
+def _textbook_per_model(
+    family: normal.Normal, problem: Problem, weights: np.ndarray, observed: np.ndarray, plan: Plan, effort: Effort
+) -> tuple[Solution, Params]:
+    """The maximum that plain EM heads for from ensembleBMA's start, unless another start finds a clearly better one.
+
+    Unshrunk variances make many maxima of nearly one height, so only a gain of over 1 in log-likelihood counts.
+    """
+    theta = np.zeros((len(weights), plan.group.max() + 1))
+    wide = theta + np.log(family.unit / np.fmax(observed, family.unit))[:, None]
+    headed, _ = _climb(family, problem._replace(newton=False, max_passes=EM_PASSES), [(weights, wide)], effort)
+    others = [(start, theta) for start in spread_starts(weights, plan, "all")[1:]]
+    return _climb(family, problem, [(headed.weights, headed.spread), *others], effort, margin=1.0)
 
 
 def _own_variance(data: Corrected, plan: Plan) -> np.ndarray:
