@@ -59,7 +59,11 @@ def split_models(select: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict
 def caption(data: Labelled, *parts: str) -> str:
     """A subtitle: `parts`, then the one lead, month, place or time that the data stand for."""
     position = [axis.name for axis in (latitude(data), longitude(data)) if axis is not None]
-    names = [name for name in ("time", *STEPS, "scenario", "region", "station", *position) if name in data.coords]
+    names = [
+        name
+        for name in ("time", "trained_to", *STEPS, "scenario", "region", "station", *position)
+        if name in data.coords
+    ]
     fixed = ", ".join(coordinate_labels(data, name)[0] for name in names if data[name].ndim == 0)
     return " · ".join(part for part in (*parts, fixed) if part)
 

@@ -56,8 +56,8 @@ class Scale:
         """Round steps on both sides of zero, where the hue changes."""
         finite = _finite(values)
         reach = _bulk(np.abs(finite), tail)[1]
-        half = np.asarray(MaxNLocator(5, steps=_STEPS).tick_values(0, reach or 1))
-        return cls._stepped(finite, label, cmap, np.concatenate([-half[:0:-1], half]))
+        half = np.asarray(MaxNLocator(8, steps=_STEPS).tick_values(0, reach or 1))
+        return cls._stepped(finite, label, cmap, np.concatenate([-half[:0:-1], half]), parted=0.1)
 
     @classmethod
     def categories(cls, names: Sequence[str], colours: Sequence[str], label: str = "") -> "Scale":
@@ -66,12 +66,14 @@ class Scale:
         return cls(label, ListedColormap(list(colours)), norm, names=tuple(names))
 
     @classmethod
-    def _stepped(cls, values: np.ndarray, label: str, cmap: str, levels: np.ndarray) -> "Scale":
+    def _stepped(cls, values: np.ndarray, label: str, cmap: str, levels: np.ndarray, parted: float = 0.0) -> "Scale":
+        """`parted` is the share of the colour map that is left out at its middle, where both hues are near grey."""
         slack = 1e-6 * (levels[-1] - levels[0])
         ends: tuple[Extend, ...] = ("neither", "min", "max", "both")
         extend = ends[int(values.min() < levels[0] - slack) + 2 * int(values.max() > levels[-1] + slack)]
         source, steps = mpl.colormaps[cmap], levels.size - 1
-        colours = source((np.arange(steps) + 0.5) / steps)
+        middles = (np.arange(steps) + 0.5) / steps
+        colours = source(middles * (1 - parted) + parted * (middles > 0.5))
         stepped = ListedColormap(colours).with_extremes(
             under=source(0.0) if extend in ("min", "both") else colours[0],
             over=source(1.0) if extend in ("max", "both") else colours[-1],

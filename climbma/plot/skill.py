@@ -72,9 +72,9 @@ def skill_map(
         crpss = 100 * (1 - own / reference.where(reference > 0))
         marks = []
         if "significant" in skill and method == "bma":
-            marks = [
-                Mark(skill["significant"].sel({"method": references}), "BMA is significantly better than the reference")
-            ]
+            better = skill["significant"].sel({"method": references}) > 0
+            nowhere = "" if better.any() else " (nowhere)"
+            marks = [Mark(better, f"BMA is significantly better than the reference{nowhere}")]
         titles = [f"CRPSS against {method_name(name)}" for name in references]
         layers.append(Layer(crpss, Scale.diverging(crpss, "CRPSS (%)"), "method", titles, marks))
 
