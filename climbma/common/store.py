@@ -18,7 +18,7 @@ from climbma.common.netcdf import atomic
 Chunks = tuple[tuple[int, ...], ...]
 Index = tuple[int, ...]
 
-_CACHE_BYTES = 2**20  # a slab of this size is transposed inside the processor's cache
+_CACHE_BYTES = 2**17  # a slab of this size is transposed inside the processor's cache
 
 
 def merge_chunks(chunks: Chunks, values: int) -> Chunks:
@@ -82,7 +82,7 @@ class CellStore:
         """Store one block of the array."""
         kept = self._kept_in(index[self.n_series :])
         values = np.asarray(block, dtype=self.dtype).reshape(-1, kept.size)
-        step = max(_CACHE_BYTES // values[:, :1].nbytes, 16)
+        step = max(_CACHE_BYTES // values[:, :1].nbytes, 64)
         with atomic(self._path(index)) as temporary, temporary.open("wb") as file:
             for start in range(0, kept.size, step):
                 slab = values[:, start : start + step].compress(kept[start : start + step], axis=1)

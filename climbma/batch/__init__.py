@@ -1,0 +1,1 @@
+"""Recipes, and their runs in tiles on a laptop or a cluster."""

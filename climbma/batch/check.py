@@ -1,0 +1,60 @@
+"""Checking a recipe and its files without fitting."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from climbma import data
+from climbma.batch import inputs
+from climbma.batch.plan import make_plan
+from climbma.batch.recipe import Recipe
+from climbma.batch.recipe_file import Draft, read_draft
+from climbma.batch.resources import allot
+from climbma.common.errors import InputError
+
+
+@dataclass
+class Findings:
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    mistakes: list[str] = field(default_factory=list)
+
+
+def check(path: str | os.PathLike[str]) -> Findings:
+    """Each input's period, grid, units and gaps, each repair, and every mistake in the recipe and its files."""
+    draft = read_draft(path)
+    findings = Findings(mistakes=draft.mistakes)
+    if draft.recipe is not None:
+        try:
+            _check_files(draft, draft.recipe, findings)
+        except InputError as error:
+            findings.mistakes += [line for line in str(error).splitlines() if not _is_known(line, findings)]
+    return findings
+
+
+def _check_files(draft: Draft, recipe: Recipe, findings: Findings) -> None:
+    for keys, message in inputs.absent_files(recipe):
+        draft.add(keys, message)
+    try:
+        specs = inputs.region_specs(recipe)
+    except InputError as error:
+        draft.add(("regions",), str(error))
+        recipe, specs = recipe.without("regions"), {}
+    region = next(iter(specs.values())) if len(specs) == 1 else None
+    found = data.inspect(**inputs.ensemble_arguments(recipe, recipe.settings()), region=region)
+    findings.inputs, findings.repairs, findings.warnings = found.inputs, found.repairs, found.warnings
+    findings.mistakes += [error for error in found.errors if not _is_known(error, findings)]
+    if found.errors or found.ensemble is None:
+        return
+    for name, spec in specs.items() if region is None else ():
+        try:
+            inputs.region_cells(recipe, found.ensemble, spec)
+        except InputError as error:
+            draft.add(("regions", name), str(error))
+    make_plan(recipe, allot(recipe, remote=False))  # opens the other inputs, such as new forecasts
+    recipe.fit.settle(found.ensemble.forecast, found.ensemble.obs)
+
+
+def _is_known(message: str, findings: Findings) -> bool:
+    return any(message in known or known.endswith(message.partition(": ")[2] or message) for known in findings.mistakes)

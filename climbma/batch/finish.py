@@ -1,0 +1,110 @@
+"""From a region's tiles to its folder of results.
+
+summary.json is the mark of a finished region. The NetCDF files are all written aside, and only then replace the
+earlier ones. Figures and the report follow, and summary.json comes last.
+"""
+
+import json
+import shutil
+from contextlib import ExitStack
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import dask
+
+from climbma.batch.merge import merge_tiles
+from climbma.batch.products import PRODUCTS
+from climbma.batch.products.base import Results, plain
+from climbma.batch.region import Region
+from climbma.batch.tiles import missing_tiles, tiled_products, whole_tile
+from climbma.common.errors import InputError
+from climbma.common.netcdf import NETCDF_LOCK, atomic, read_netcdf, write_netcdf
+from climbma.common.version import FORMAT_VERSION, __version__
+
+SUMMARY, EARLIER_SUMMARY = "summary.json", ".summary.earlier.json"
+
+
+def finished_summary(region: Region) -> dict[str, Any] | None:
+    """The region's summary, if all its results are there and up to date."""
+    try:
+        summary = json.loads((region.folder / SUMMARY).read_text(encoding="utf-8"))
+        current = not region.pending and summary["fingerprint"] == region.fingerprint
+        return summary if current and all((region.folder / name).exists() for name in summary["files"]) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def finish_region(region: Region, threads: int) -> dict[str, Any]:
+    """Merge, publish and present a region. Returns its summary."""
+    if missing := missing_tiles(region):
+        listed = ", ".join(missing[:20]) + ", ..." * (len(missing) > 20)
+        raise InputError(
+            f"{len(missing)} of {len(region.tile_names)} tiles are missing or stale ({listed}), so nothing was merged. "
+            "`climbma status` shows why. Run or submit the recipe again to compute them."
+        )
+    aside = region.folder / ".next"
+    try:
+        _write_aside(region, threads)
+        if (region.folder / SUMMARY).exists():
+            (region.folder / SUMMARY).replace(region.folder / EARLIER_SUMMARY)
+        for product in region.pending:
+            region.result_path(product).replace(region.folder / f"{product}.nc")
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)
+    with NETCDF_LOCK, dask.config.set(scheduler="synchronous"):
+        return _present(region)
+
+
+def _write_aside(region: Region, threads: int) -> None:
+    stored = [product for product in region.fingerprints if product not in region.pending]
+    for name in region.pending:
+        product = PRODUCTS[name]
+        if name in tiled_products(region):
+            result = merge_tiles(region, name)
+        else:
+            with dask.config.set(scheduler="threads", num_workers=threads):
+                result = product.compute(whole_tile(region, tuple(stored))).compute()
+        with result, dask.config.set(scheduler="synchronous"):
+            attrs = region.provenance[name] | {"fingerprint": region.fingerprints[name]}
+            write_netcdf(product.finish(result, region.recipe).assign_attrs(attrs), region.result_path(name))
+        stored.append(name)
+
+
+def _present(region: Region) -> dict[str, Any]:
+    recipe, files = region.recipe, [f"{product}.nc" for product in region.fingerprints]
+    with ExitStack() as stack:
+        opened = {Path(file).stem: stack.enter_context(read_netcdf(region.folder / file, lazy=True)) for file in files}
+        results = Results(region.name, region.folder, recipe, opened)
+        results.summary |= {
+            "format_version": FORMAT_VERSION,
+            "climbma_version": __version__,
+            "fingerprint": region.fingerprint,
+            "region": region.name,
+            "title": recipe.title,
+            "notes": [],
+            "synthetic": any("synthetic" in attrs for attrs in region.provenance.values()),
+        }
+        for name in opened:
+            results.summary |= plain(PRODUCTS[name].summarise(results))
+        for key in ("inputs", "repairs"):
+            entries = [entry for attrs in region.provenance.values() for entry in json.loads(attrs[key])]
+            results.summary[key] = list({json.dumps(entry): entry for entry in entries}.values())
+        results.summary["files"] = files
+        for name in opened if "figures" in recipe.products else ():
+            for file, figure in PRODUCTS[name].figures(results):
+                with atomic(region.folder / file) as temporary:
+                    temporary.write_text(figure, encoding="utf-8") if isinstance(figure, str) else figure.savefig(
+                        temporary
+                    )
+                files.append(file)
+        if "report" in recipe.products and find_spec("climbma.batch.report"):
+            files.append("report.html")
+            import_module("climbma.batch.report").write_report(results)
+    summary = plain(results.summary)
+    with atomic(region.folder / SUMMARY) as temporary:
+        temporary.write_text(json.dumps(summary, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    for leftover in (region.folder / EARLIER_SUMMARY, *region.folder.glob(f".*.{'[0-9a-f]' * 32}.part.*")):
+        leftover.unlink(missing_ok=True)
+    return summary

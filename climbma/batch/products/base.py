@@ -1,0 +1,140 @@
+"""What a product is, and what it is given."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from climbma.batch.recipe import Recipe
+from climbma.batch.region import TRAINING
+from climbma.common.space import area_mean, latitude
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from climbma.batch.tiles import Tile
+
+STEP_DIMS = ("lead", "month", "season")  # dimensions of results that are neither places nor models
+
+
+@dataclass
+class Results:
+    """A region's finished products, for its summary, figures and report."""
+
+    name: str
+    folder: Path
+    recipe: Recipe
+    products: dict[str, xr.Dataset]  # opened lazily: a variable is read each time that it is used
+    summary: dict[str, Any] = field(default_factory=dict)  # what summary.json will hold
+    shared: dict[str, Any] = field(default_factory=dict)  # what one step works out for a later one
+
+
+@dataclass(frozen=True)
+class Input:
+    """A lazy Dataset on the ensemble's grid, which is staged and cut into tiles as the ensemble is.
+
+    `open` gets the recipe and the opened ensemble. Variables without the grid's dimensions reach every tile whole.
+    `attrs["inputs"]` must name the files, as `open_ensemble` does, so that a change in them is noticed.
+    """
+
+    name: str
+    open: Callable[[Recipe, xr.Dataset], xr.Dataset]
+
+
+@dataclass(frozen=True)
+class Product:
+    """One NetCDF file for each region, `<name>.nc`, with its part of the summary and its figures.
+
+    Attributes
+    ----------
+    compute
+        The result on a tile. The tiles are joined along the grid. A variable without the grid's dimensions is taken
+        from one tile, or is added up over them if it has the attribute `merge="sum"`.
+    wanted
+        Whether a recipe asks for it.
+    sections
+        The recipe's keys that change it, beside those of the ensemble and `fit`.
+    needs
+        The products that `compute` gets from `tile.result`. They stand before it in the table.
+    inputs
+        What `compute` gets from `tile.input`.
+    trains
+        Whether `compute` uses `tile.training` and `tile.options`.
+    tiled
+        If not, `compute` gets the whole region as one tile, which is lazy if it is large.
+    finish
+        Work on the joined, lazy result that needs the whole region, such as false-discovery control.
+    summarise
+        Entries for summary.json.
+    figures
+        Pairs of a file name and a figure, or a table as CSV text.
+    """
+
+    name: str
+    compute: Callable[["Tile"], xr.Dataset]
+    wanted: Callable[[Recipe], bool]
+    sections: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    trains: bool = True
+    tiled: Callable[[Recipe], bool] = lambda recipe: True
+    finish: Callable[[xr.Dataset, Recipe], xr.Dataset] = lambda result, recipe: result
+    summarise: Callable[[Results], dict[str, Any]] = lambda results: {}
+    figures: Callable[[Results], Iterable[tuple[str, "Figure | str"]]] = lambda results: ()
+
+    @property
+    def input_names(self) -> list[str]:
+        return [TRAINING] * self.trains + [item.name for item in self.inputs]
+
+
+def like(ensemble: xr.Dataset) -> Any:
+    """What `open_ensemble(like=...)` reads of a fit, before there is one."""
+    coords = {name: coord for name, coord in ensemble.coords.items() if "time" not in coord.dims}
+    return SimpleNamespace(params=xr.Dataset(coords=coords, attrs=ensemble.obs.attrs))
+
+
+def has_areas(data: xr.DataArray | xr.Dataset) -> bool:
+    """Whether the cells' areas are known. A curvilinear grid needs them supplied, and stations have none."""
+    lat = latitude(data)
+    return "cell_area" in data.coords or (lat is not None and lat.name in data.dims)
+
+
+def regional_mean(values: xr.DataArray, keep: Iterable[Hashable] = ()) -> xr.DataArray:
+    """The mean along all dimensions but those to `keep`: by area where areas are known, over cells with a value."""
+    dims = [dim for dim in values.dims if dim not in set(keep)]
+    values = values.astype(float)
+    return area_mean(values, dims) if has_areas(values) else values.mean(dims, keep_attrs=True)
+
+
+def mean_weights(weights: xr.DataArray, keep: Iterable[Hashable] = ()) -> xr.DataArray:
+    """Each model's mean weight. Its absence from a fitted cell counts as 0, so that the means add up to 1."""
+    weights = weights.compute()
+    return regional_mean(weights.fillna(0).where(weights.notnull().any("model")), ["model", *keep])
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON holds it. A labelled array becomes a mapping from its labels, and NaN becomes None."""
+    if isinstance(value, xr.DataArray) and value.ndim:
+        return {label: plain(value[i]) for i, label in enumerate(labels(value[value.dims[0]]))}
+    if isinstance(value, xr.DataArray | np.ndarray | np.generic):
+        return plain(np.asarray(value).tolist())
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def labels(coord: xr.DataArray) -> list[str]:
+    """A coordinate's values as text. Dates have no time of day unless one of them needs it."""
+    texts = [str(value).replace("T", " ") if coord.dtype.kind == "M" else str(value) for value in coord.values]
+    return (
+        [text.removesuffix(" 00:00:00") for text in texts]
+        if all(text.endswith(" 00:00:00") for text in texts)
+        else texts
+    )

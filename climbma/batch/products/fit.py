@@ -1,0 +1,49 @@
+"""fit.nc: the weights and the other parameters in every cell."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+import climbma as cb
+from climbma.batch.products.base import Product, Results, has_areas, mean_weights
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from climbma.batch.tiles import Tile
+
+
+def compute(tile: "Tile") -> xr.Dataset:
+    return cb.fit(tile.training.forecast, tile.training.obs, **tile.options).params
+
+
+def summarise(results: Results) -> dict[str, Any]:
+    params = results.products["fit"]
+    status = params.status.compute()
+    meanings = dict(zip(np.atleast_1d(status.attrs["flag_values"]), status.attrs["flag_meanings"].split(), strict=True))
+    codes, counts = np.unique(status, return_counts=True)
+    described = ("variable", "long_name", "units", "season", "family", "kind", "training_period")
+    return {
+        **{key: params.attrs[key] for key in described if key in params.attrs},
+        "options": json.loads(params.attrs["options"]),
+        "cells": {meanings[code]: count for code, count in zip(codes, counts, strict=True)},
+        "means": "area-weighted" if has_areas(params) else "unweighted",
+        "weights": mean_weights(params.weights),
+    }
+
+
+def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
+    yield "weights.png", cb.plot.weight_maps(results.products["fit"])
+
+
+# Figures and the report are drawn from the fit, unless the recipe names other results for them.
+FIT = Product(
+    "fit",
+    compute,
+    wanted=lambda recipe: bool({"fit", "report"} & set(recipe.products)) or set(recipe.products) <= {"figures"},
+    summarise=summarise,
+    figures=figures,
+)

@@ -1,0 +1,79 @@
+"""forecast.nc: new forecasts, combined by the fit."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+import climbma as cb
+from climbma.batch.inputs import ensemble_arguments
+from climbma.batch.products.base import Input, Product, Results, like, regional_mean
+from climbma.batch.recipe import Predict, Recipe
+from climbma.common.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from climbma.batch.tiles import Tile
+
+_DESCRIBED = ("variable", "long_name", "units", "season", "anomaly", "family", "kind", "training_period", "options")
+
+
+def open_forecasts(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
+    settings = recipe.settings("variable", "scenario", "members", "select") | recipe.settings("predict")["predict"]
+    new = cb.open_ensemble(**ensemble_arguments(recipe, settings), like=like(ensemble))
+    known = ensemble["model"].values.tolist()
+    if unknown := [name for name in new["model"].values.tolist() if name not in known]:
+        raise InputError(
+            f"predict.models: {unknown[0]!r} is not among the fitted models. {did_you_mean(unknown[0], known)} "
+            "Name the files as in `models: {name: file}`, or give a file of observations as `predict.obs`."
+        )
+    return new
+
+
+def combine(fit: "cb.Fit", new: xr.Dataset, wanted: Predict) -> xr.Dataset:
+    """What forecast.nc holds: the mixture's mean, spread, quantiles and probabilities, and its score if observed."""
+    mixture = fit.predict(new.forecast)
+    result = xr.Dataset({"mean": mixture.mean(), "std": mixture.std()})
+    if wanted.quantiles:
+        result["quantiles"] = mixture.quantile(sorted(set(wanted.quantiles)))
+    if wanted.thresholds:
+        values = sorted(set(wanted.thresholds))
+        threshold = xr.DataArray(values, dims="threshold", attrs={"units": fit.params.attrs.get("units", "1")})
+        result["exceedance"] = xr.concat([mixture.exceedance(value) for value in values], threshold)
+    if wanted.obs is not None:
+        result["obs"], result["crps"] = new.obs, mixture.crps(new.obs)
+    absent = [name for name in fit.params["model"].values.tolist() if name not in new["model"].values]
+    attrs = {key: fit.params.attrs[key] for key in _DESCRIBED if key in fit.params.attrs}
+    return result.assign_attrs(attrs | ({"absent_models": ", ".join(absent)} if absent else {}))
+
+
+def compute(tile: "Tile") -> xr.Dataset:
+    assert tile.region.recipe.predict is not None
+    return combine(cb.Fit(tile.result("fit")), tile.input("predict"), tile.region.recipe.predict)
+
+
+def summarise(results: Results) -> dict[str, Any]:
+    forecast = results.products["forecast"]
+    blocks = forecast.chunk(dict.fromkeys(forecast.dims, -1) | {"time": "auto"})
+    means = {
+        name: regional_mean(blocks[name], ["time"]).compute() for name in ("mean", "std", "crps") if name in forecast
+    }
+    return {"forecast": {**means, "absent_models": forecast.attrs.get("absent_models")}}
+
+
+def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
+    yield "forecast.png", cb.plot.forecast_maps(results.products["forecast"])
+
+
+FORECAST = Product(
+    "forecast",
+    compute,
+    wanted=lambda recipe: recipe.predict is not None,
+    sections=("predict",),
+    needs=("fit",),
+    inputs=(Input("predict", open_forecasts),),
+    trains=False,
+    summarise=summarise,
+    figures=figures,
+)

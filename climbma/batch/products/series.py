@@ -1,0 +1,48 @@
+"""weight_series.nc: the weights of each year, from a window of years."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+import climbma as cb
+from climbma.batch.products.base import STEP_DIMS, Product, Results, mean_weights
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from climbma.batch.tiles import Tile
+
+
+def compute(tile: "Tile") -> xr.Dataset:
+    options = tile.options | tile.region.recipe.weight_series.model_dump(exclude_none=True)
+    weights = cb.weight_series(tile.training.forecast, tile.training.obs, **options)
+    return weights.to_dataset(name="weights", promote_attrs=True)
+
+
+def summarise(results: Results) -> dict[str, Any]:
+    weights = results.products["weight_series"].weights
+    # One year at a time, since all years of a large grid may not fit in memory.
+    years = [mean_weights(weights.isel(year=[i]), ["year", *STEP_DIMS]) for i in range(weights.sizes["year"])]
+    mean = results.shared["weight_series"] = xr.concat(years, "year").assign_attrs(weights.attrs)
+    return {"weight_series": mean_weights(mean, ["year"]).transpose("model", "year")}
+
+
+def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
+    mean, series = results.shared["weight_series"], results.products["weight_series"]
+    if "region" in series.dims or "station" in series.dims or mean.size == series.weights.size:
+        figure = cb.plot.weight_series(series)
+    else:
+        figure = cb.plot.weight_series(mean.assign_attrs(series.attrs), title="Model weights by year, regional mean")
+    yield "weight_series.png", figure
+
+
+WEIGHT_SERIES = Product(
+    "weight_series",
+    compute,
+    wanted=lambda recipe: "weight_series" in recipe.products,
+    sections=("weight_series",),
+    tiled=lambda recipe: not recipe.weight_series.over,
+    summarise=summarise,
+    figures=figures,
+)

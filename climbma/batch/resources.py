@@ -1,0 +1,76 @@
+"""How many workers a run has, and how much each may hold."""
+
+import logging
+import os
+from dataclasses import dataclass
+
+import psutil
+from dask.system import cpu_count
+from dask.utils import format_bytes
+
+from climbma.batch.recipe import Recipe, memory_bytes
+
+logger = logging.getLogger(__name__)
+
+PROCESS_BYTES = 300 * 10**6  # Python with xarray, numba and the kernels loaded
+_LEAST_DATA_BYTES = 100 * 10**6  # another worker is worth starting only if it can hold this much
+_PIECE_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The workers that share one budget: on this machine, or in each job on a cluster."""
+
+    workers: int
+    memory: int
+
+    @property
+    def process_bytes(self) -> int:
+        """What the processes need without data. One worker is the run's own process; several stand beside it."""
+        return (self.workers + (self.workers > 1)) * PROCESS_BYTES
+
+    @property
+    def data_bytes(self) -> int:
+        """What one worker may use for data."""
+        return max((self.memory - self.process_bytes) // self.workers, min(self.memory // 4, _LEAST_DATA_BYTES))
+
+    @property
+    def piece_bytes(self) -> int:
+        """The size of a block of input. Unpacking, converting and regridding it each make a copy.
+
+        It is a power of two, so that a rerun on a slightly different budget finds the same store.
+        """
+        return min(_PIECE_BYTES, 2 ** max(self.data_bytes // 8, 1).bit_length() // 2)
+
+
+def allot(recipe: Recipe, *, remote: bool) -> Resources:
+    """The resources of a run on this machine or, if `remote`, of each of its jobs on the cluster."""
+    if remote and recipe.cluster:
+        each_job = recipe.cluster.memory if "memory" in recipe.cluster.model_fields_set else recipe.memory
+        wanted, memory = recipe.cluster.cores, memory_bytes(each_job or recipe.cluster.memory)
+    else:
+        wanted = recipe.workers or _allocated_cpus()
+        memory = memory_bytes(recipe.memory) if recipe.memory else _allocated_memory()
+    workers = max(min(wanted, (memory - PROCESS_BYTES) // (PROCESS_BYTES + _LEAST_DATA_BYTES)), 1)
+    if memory < PROCESS_BYTES + _LEAST_DATA_BYTES:
+        logger.warning(
+            "Python and its libraries need about %s, so this run cannot keep within %s. It uses small tiles.",
+            format_bytes(PROCESS_BYTES),
+            format_bytes(memory),
+        )
+    elif workers < wanted and (recipe.workers or remote):
+        logger.warning("%s of memory is enough for %d of the %d workers.", format_bytes(memory), workers, wanted)
+    logger.info("Workers: %d. Memory: %s.", workers, format_bytes(memory))
+    return Resources(workers, memory)
+
+
+def _allocated_cpus() -> int:
+    """The CPUs that Slurm granted, within those that affinity and cgroups let this process use."""
+    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    return min(int(granted), cpu_count()) if granted else cpu_count()
+
+
+def _allocated_memory() -> int:
+    """The memory that Slurm granted, or else half of the machine's."""
+    per_node, per_cpu = (int(os.environ.get(f"SLURM_MEM_PER_{unit}", 0)) for unit in ("NODE", "CPU"))
+    return (per_node or per_cpu * _allocated_cpus()) * 2**20 or psutil.virtual_memory().total // 2
