@@ -54,9 +54,8 @@ def fit_cycle(x: np.ndarray, timeline: Timeline, terms: int, plan: Plan) -> Anom
         np.diff(np.floor(timeline.position - timeline.position[0] + 1e-6), prepend=-1, append=np.inf)
     )
     per_year = 4.0 if plan.timeline.unit == "day" else 1.0
-    remove_cycle(
-        series, _bins(timeline, terms), _basis(timeline, terms), years, per_year, not plan.options.over, *result
-    )
+    bins, ratios = _bins(timeline, terms), plan.options.family != "normal" and terms in (1, 12)
+    remove_cycle(series, bins, _basis(timeline, terms), years, per_year, ratios, not plan.options.over, *result)
     return Anomalies(*(a.reshape(*x.shape[:-1], -1) for a in result[:3]), result.own_scale)  # type: ignore[call-arg]
 
 
@@ -68,7 +67,7 @@ def model_anomalies(f: np.ndarray, timeline: Timeline, observed: Anomalies, plan
     terms = observed.terms.shape[-1]
     cycle = fit_cycle(f, timeline, terms, plan)
     if plan.options.bias in ("additive", "none"):
-        scale = observed.scale[:, None] + 0 * cycle.scale
+        scale = observed.scale[:, None].clip(1e-30) + 0 * cycle.scale
     else:
         typical = np.sqrt(
             np.nansum(cycle.scale**2, -1, keepdims=True) / np.isfinite(cycle.scale).sum(-1, keepdims=True).clip(1)

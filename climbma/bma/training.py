@@ -46,12 +46,24 @@ def climate(block: Block, window: Window, plan: Plan) -> Params:
     return _stack([_sample(block, part, terms, plan)[1] for part in plan.parts(window)]) if terms else {}
 
 
-def forecast(params: Params, f: np.ndarray, times: Timeline, part: np.ndarray, options: Options) -> Distribution:
-    """The distribution for model output f (cell, model, time), which is left as it is. `part` is each time's, or -1."""
+def forecast(
+    params: Params,
+    f: np.ndarray,
+    times: Timeline,
+    part: np.ndarray,
+    options: Options,
+    columns: np.ndarray | None = None,
+) -> Distribution:
+    """The distribution for model output f (cell, model, time), which is left as it is. `part` is each time's, or -1.
+
+    `columns` says where the times lie in f, if it holds others too.
+    """
 
     def piece(index: int, rows: np.ndarray) -> Distribution:
         own = {name: np.array(array[:, index], float, order="C") for name, array in params.items()}
-        return family_of(options).distribution(own, gather(f, rows), times[rows], options)
+        return family_of(options).distribution(
+            own, gather(f, rows if columns is None else columns[rows]), times[rows], options
+        )
 
     if part.min() == part.max() >= 0:
         return piece(part[0], np.arange(len(part)))
@@ -132,14 +144,23 @@ def _train_part(
     data = family_of(plan.options).correct(sample, active, plan, block.shape)
 
     fitted, count = active.any(1), np.count_nonzero(sample.s, 1).astype(np.int32)
-    if not fitted.all():  # what counts there is the rows that have both an observation and a model
-        count[~fitted] = ((sample.s[~fitted] > 0) & np.isfinite(sample.x[~fitted]).any(1)).sum(1)
+    if not fitted.all():
+        count[~fitted] = _count_pairs(block, window.rows, ~fitted)
     failure = np.where(count > 0, Status.TOO_FEW_SAMPLES, Status.NO_DATA)
     shared = {name: _blank(array, fitted) for name, array in (own | data.params).items()} | {"n_samples": count}
     results = [WEIGHTINGS[name](data, plan, block.shape, effort) for name in weightings]
     return [
         shared | found | {"status": np.where(fitted, found["status"], failure).astype(np.int8)} for found in results
     ]
+
+
+def _count_pairs(block: Block, rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """How many rows have both an observation and a model, in some of the cells or regions."""
+    cells = np.flatnonzero(np.repeat(wanted, len(block.y) // len(wanted)))
+    paired = np.isfinite(block.y[cells][:, rows])
+    observed = paired.any(1)
+    paired[observed] &= np.isfinite(block.f[cells[observed]][..., rows]).any(1)
+    return paired.reshape(wanted.sum(), -1).sum(1)
 
 
 def _blank(array: np.ndarray, fitted: np.ndarray) -> np.ndarray:

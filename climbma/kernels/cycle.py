@@ -4,7 +4,9 @@ import numpy as np
 
 from climbma.kernels.compiling import helper, kernel
 from climbma.kernels.newton import solve_positive
+from climbma.kernels.special import exp, larger, log
 
+DRY_FLOOR = 0.1  # of the wettest month's mean: the least that a ratio is taken to
 SHRINKAGE = 8.0  # a month's variance is pulled towards its neighbours' as if by this many years of them
 
 
@@ -78,35 +80,40 @@ def _harmonics(
 
 
 @helper
-def _spreads(anomaly: np.ndarray, month: np.ndarray, per_year: float, tiny: float, table: np.ndarray) -> float:
+def _spreads(
+    anomaly: np.ndarray, month: np.ndarray, means: np.ndarray, per_year: float, tiny: float, table: np.ndarray
+) -> float:
     """Fill table[0] and table[1] with each month's sum of squares and count, shrunk. Returns the overall variance.
 
     The target is a geometric mean of the month, its neighbours and the whole year, so that a wet season's variance
-    does not swamp a dry one's. table[4] keeps the plain counts.
+    does not swamp a dry one's. Given monthly `means`, it is the variances of ratios to those that are alike. Otherwise
+    a month that never varies, as under sea ice, keeps its sum of zero. table[4] has the plain counts.
     """
     table.fill(0.0)
-    squares, count, logs = table[0], table[1], table[2]
+    squares, count, logs, level = table[0], table[1], table[2], table[3]
     for t in range(len(anomaly)):
         known = anomaly[t] == anomaly[t]
         squares[month[t]] += anomaly[t] ** 2 if known else 0.0
         count[month[t]] += known
-    months, total, size, mean_log, seen = len(count), 0.0, 0.0, 0.0, 0
+    months, total, size, top, mean_log, seen = len(count), 0.0, 0.0, 0.0, 0.0, 0
     for m in range(months):
         total, size, table[4, m] = total + squares[m], size + count[m], count[m]
+        top = larger(means[m], top) if len(means) else 1.0
     if not total > size * tiny:
         return 0.0
     for m in range(months):
-        if count[m] > 0:  # 1 / count undoes the bias of a logarithm of few squares
-            logs[m] = np.log(squares[m] / count[m] + 1e-6 * total / size) + 1 / count[m]
+        level[m] = larger(means[m], DRY_FLOOR * top) ** 2 if len(means) else 1.0
+        logs[m] = np.nan
+        if squares[m] > 1e-12 * total:  # 1 / count undoes the bias of a logarithm of few squares
+            logs[m] = log(squares[m] / count[m] / level[m]) + 1 / count[m]
             mean_log, seen = mean_log + logs[m], seen + 1
     for m in range(months):
         target, weight = 0.5 * mean_log / seen, 0.5
-        for other in (m - 1, m, m + 1):
-            if count[other % months] > 0:
-                target, weight = target + logs[other % months], weight + 1
-        table[3, m] = np.exp(target / weight)
-    for m in range(months):
-        squares[m] += SHRINKAGE * per_year * table[3, m]
+        for other in (logs[m - 1], logs[m], logs[m + 1 - months]):
+            if other == other:
+                target, weight = target + other, weight + 1
+        varies = logs[m] == logs[m] or len(means) > 0
+        squares[m] = squares[m] + SHRINKAGE * per_year * level[m] * exp(target / weight) if varies else 0.0
         count[m] += SHRINKAGE * per_year
     return total / size
 
@@ -118,6 +125,7 @@ def remove_cycle(
     basis: np.ndarray,
     years: np.ndarray,
     per_year: float,
+    ratios: bool,
     relative: bool,
     terms: np.ndarray,
     scale: np.ndarray,
@@ -128,7 +136,9 @@ def remove_cycle(
 
     With an empty `basis` the terms are the means of the bins in `month`. `years` holds the first row of each year and
     the end; `per_year` is the number of independent values that a month has in one year. With `relative`, scales
-    have a mean square near 1, so that standardised anomalies keep their units. `own_scale` may have no rows.
+    have a mean square near 1, so that standardised anomalies keep their units. `own_scale` may have no rows. It
+    is NaN in a month that never varies, which says nothing of the others. `ratios` is for amounts, whose spread grows
+    with their mean.
     """
     n, months = len(basis), scale.shape[1]
     table, work = np.empty((5, months)), np.zeros((3, n + 2, n))
@@ -147,18 +157,23 @@ def remove_cycle(
         level = 0.0
         for value in terms[series]:
             level = max(level, abs(value)) if value == value else level
-        variance = _spreads(out, month, per_year, ((1e-6 if n else 1e-13) * level) ** 2, table)
+        variance = _spreads(
+            out, month, terms[series, : months * ratios], per_year, ((1e-6 if n else 1e-13) * level) ** 2, table
+        )
         if variance == 0:  # nothing but the cycle, and rounding
             for t in range(len(out)):
                 out[t] *= 0.0
             table[:2].fill(2.0)
         unit = variance if relative and variance > 0 else 1.0
         for m in range(months):
-            scale[series, m] = np.sqrt(table[0, m] / table[1, m] / unit) if table[4, m] > 0 else np.nan
+            scale[series, m] = (
+                np.sqrt((table[0, m] / table[1, m] + 1e-18 * variance) / unit) if table[4, m] > 0 else np.nan
+            )
         for t in range(len(out) if len(own_scale) else 0):
             m = month[t]
             square = out[t] ** 2 if out[t] == out[t] else table[0, m] / table[1, m]
-            own_scale[series, t] = np.sqrt((table[0, m] - square) / (table[1, m] - 1) / unit) if variance else 1.0
+            rest = table[0, m] - square if table[0, m] > 0 else np.nan
+            own_scale[series, t] = np.sqrt(rest / (table[1, m] - 1) / unit) if variance else 1.0
 
 
 @kernel

@@ -149,7 +149,7 @@ def _crps(
     while s < last:
         end = min(s + 10 / root, last, observed if observed > s else np.inf)
         for k in range(count):
-            end = min(end, max(low[k], s) + width[k]) if high[k] > s else end
+            end = min(end, max(low[k], s + width[k])) if high[k] > s else end
         step, jump = end - s, 1.0 if observed <= s else 0.0
         for j in range(len(at)):
             at[j] = s + step * rule[0, j]

@@ -34,6 +34,38 @@ def solve_positive(matrix: np.ndarray, x: np.ndarray, n: int, mend: np.ndarray) 
 
 
 @helper
+def _free_direction(
+    pull: np.ndarray, curvature: np.ndarray, metric: np.ndarray, pinned: np.ndarray, scratch: np.ndarray
+) -> tuple[int, bool]:
+    """Newton's direction over the unknowns that are not pinned, left in scratch[n] in the order of pinned[1].
+
+    Returns how many they are, and whether the curvature among them is positive.
+    """
+    n, count = len(pull), 0
+    side, free, direction, mend = pinned[0], pinned[1], scratch[n], scratch[n + 1]
+    for i in range(n):
+        if side[i] == 0:
+            free[count], direction[count], mend[count] = i, pull[i], metric[i]
+            row, out = curvature[i], scratch[count]
+            count += 1
+            for b in range(count):
+                out[b] = row[free[b]]
+    solve_positive(scratch, direction, count, mend)
+    concave = True
+    for a in range(count):
+        concave &= mend[a] == 0
+    return count, concave
+
+
+@helper
+def _shift(i: int, to: float, curvature: np.ndarray, step: np.ndarray, pull: np.ndarray) -> None:
+    """Move one unknown, and keep `pull` the gradient of the quadratic."""
+    change, row, step[i] = to - step[i], curvature[i], to
+    for j in range(len(pull) if change != 0 else 0):
+        pull[j] -= change * row[j]
+
+
+@helper
 def box_step(
     gradient: np.ndarray,
     curvature: np.ndarray,
@@ -46,55 +78,47 @@ def box_step(
 ) -> tuple[float, bool]:
     """Maximise gradient . step - step . curvature . step / 2 over low <= step <= high, by an active set.
 
-    Where the curvature is not positive along an unknown, it is raised there, to at least that unknown's `metric`.
-    Returns the gain that the quadratic predicts, and whether the step is the maximum of the true quadratic.
+    The bold search pins or frees many unknowns a round, which is quick where the quadratic is concave. Where it is
+    not, or that search cycles, a careful one starts afresh and climbs from bound to bound; `metric` then stands in
+    for curvature that is not positive. Returns the predicted gain, and whether the step is a true maximum.
     """
     n = len(gradient)
-    free, solution, mend, raised = pinned[1], scratch[n], scratch[n + 1], scratch[n + 2]
-    side = pinned[0]  # -1 or 1 at the lower or upper bound, 0 where free
-    for i in range(n):
-        side[i] = -1 if (gradient[i] <= 0 and low[i] ** 2 * abs(curvature[i, i]) < 1e-12) or low[i] == high[i] else 0
-        raised[i] = 0.0
-    changed = True
-    for attempt in range(30):
-        count = 0
+    side, free, direction, pull = pinned[0], pinned[1], scratch[n], scratch[n + 2]  # side: -1 low, 1 high, 0 free
+    changed = concave = True
+    for careful in (False, True):
         for i in range(n):
-            step[i] = low[i] if side[i] < 0 else high[i] if side[i] > 0 else 0.0
-            if side[i] == 0:
-                free[count] = i
-                count += 1
-        for a in range(count):
-            row, total = curvature[free[a]], gradient[free[a]]
-            for j in range(n):
-                total -= row[j] * step[j]
-            solution[a], mend[a] = total, metric[free[a]]
-            for b in range(a + 1):
-                scratch[a, b] = row[free[b]]
-            scratch[a, a] += raised[free[a]]
-        solve_positive(scratch, solution, count, mend)
-        for a in range(count):
-            step[free[a]] = solution[a]
-            raised[free[a]] += mend[a]
-        changed = False
-        for i in range(n):
-            if side[i] == 0:
-                side[i] = -1 if step[i] < low[i] else 1 if step[i] > high[i] else 0
-                changed |= side[i] != 0
-            elif attempt < 20 and low[i] < high[i]:  # later rounds only pin, so that the search cannot cycle
-                pull = gradient[i] - raised[i] * step[i]
-                for j in range(n):
-                    pull -= curvature[i, j] * step[j]
-                if pull * side[i] < 0:
+            step[i], pull[i] = 0.0, gradient[i]
+            side[i] = (
+                -1 if (gradient[i] <= 0 and low[i] ** 2 * abs(curvature[i, i]) < 1e-12) or low[i] == high[i] else 0
+            )
+        for _ in range(3 * n if careful else 12):
+            count, concave = _free_direction(pull, curvature, metric, pinned, scratch)
+            if not (concave or careful):
+                break
+            length, blocked = 1.0, -1
+            for a in range(count if careful else 0):
+                i = free[a]
+                room = ((high[i] if direction[a] > 0 else low[i]) - step[i]) / direction[a]
+                if room < length and direction[a] != 0:
+                    length, blocked = max(room, 0.0), i
+            changed = False
+            for a in range(count):
+                i = free[a]
+                to = step[i] + length * direction[a]
+                if i == blocked or not (careful or low[i] <= to <= high[i]):
+                    side[i], changed = (1 if direction[a] > 0 else -1), True
+                    to = high[i] if direction[a] > 0 else low[i]
+                _shift(i, to, curvature, step, pull)
+            if changed:
+                continue
+            for i in range(n):
+                if pull[i] * side[i] < 0 and pull[i] ** 2 > 1e-12 * abs(curvature[i, i]) and low[i] < high[i]:
                     side[i], changed = 0, True
-        if not changed:
+            if not changed:
+                break
+        if concave and not changed:
             break
-    gain, exact = 0.0, not changed
+    gain = 0.0
     for i in range(n):
-        step[i] = min(max(step[i], low[i]), high[i])
-    for i in range(n):
-        pull = raised[i] * step[i]
-        exact &= pull == 0
-        for j in range(n):
-            pull += curvature[i, j] * step[j]
-        gain += step[i] * (gradient[i] - 0.5 * pull)
-    return gain, exact
+        gain += 0.5 * step[i] * (gradient[i] + pull[i])
+    return gain, concave and not changed

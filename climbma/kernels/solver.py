@@ -24,6 +24,8 @@ from climbma.kernels.special import larger, log, smaller
 SPAN = 512
 LANES = 16  # records are padded to a multiple of this, so that vector loops leave no remainder
 LEAST_WEIGHT = 1e-12  # not zero: a row whose members all have no weight must still have a forecast
+# With gaps, a row that has only members of no weight makes the likelihood jump at zero. So slight a prior smooths that.
+LEAST_COUNT = 1e-5
 
 
 class Problem(NamedTuple):
@@ -344,8 +346,9 @@ def _maximise_cell(family: Any, problem: Problem, cell: int, solution: Solution,
     for k in range(members):
         if weights[k] >= 0:
             x[problem.group[k]] += larger(weights[k], LEAST_WEIGHT)
-            alpha[problem.group[k]] += problem.pseudo_counts[cell, k] * work.share[k]
-            pseudo_total += problem.pseudo_counts[cell, k] * work.share[k]
+            count = larger(problem.pseudo_counts[cell, k], LEAST_COUNT if gaps and problem.free_weights else 0.0)
+            alpha[problem.group[k]] += count * work.share[k]
+            pseudo_total += count * work.share[k]
     for p in range(parameters):
         x[groups + p] = solution.spread[cell, p]
     _move(x, step, 0.0, groups, x)
@@ -392,7 +395,7 @@ def _maximise_cell(family: Any, problem: Problem, cell: int, solution: Solution,
                 if alpha[g] > 0:  # the prior's curvature as a primal-dual method takes it: exact in one dimension
                     curvature[g, g] += larger(barrier - gradient[g], 0.3 * barrier) / x[g]
             curvature[g, g] += 1e-6 * abs(curvature[g, g]) + 1e-9
-            metric[g] = 0.03 * (metric[g] + pseudo_total)
+            metric[g] = 0.03 * (metric[g] + pseudo_total) / (x[g] + 1e-30 if gaps else 1.0)
         for p in range(parameters):
             i = groups + p
             if not problem.free_spread or work.information[p] < 1e-9 * size * (parameters > work.cross.shape[1]):

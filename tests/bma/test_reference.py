@@ -107,7 +107,9 @@ def test_sliding_window_and_published_scores(shared):
         np.testing.assert_allclose(own.sigma, day["fit"]["sd"][0], rtol=tolerances["sd_rel"])
         assert own.log_likelihood >= day["loglik"] - tolerances["loglik_abs"]
         if day["n_test"]:
-            assert scores.crps.sel(time=date(day["date"])).mean() == pytest.approx(day["crps"], abs=tolerances["crps_abs"])
+            assert scores.crps.sel(time=date(day["date"])).mean() == pytest.approx(
+                day["crps"], abs=tolerances["crps_abs"]
+            )
             assert scores.mae.sel(time=date(day["date"])).mean() == pytest.approx(day["mae"], abs=tolerances["mae_abs"])
     assert scores.crps.count() == case["overall"]["n_test"]
     for paper in case["published"]:

@@ -2,7 +2,8 @@
 
 gamma0 (rain): zero with probability P0, else y**power is gamma with mean a + b f**power and variance c0 + c1 F.
 gamma (wind): y**power is gamma with that mean and standard deviation c0 + c1 F.
-F is the forecast itself; once the seasonal cycle is removed, it is the component's mean over the month's.
+F is the forecast itself. Once the seasonal cycle is removed, it is the month's share of dry rows for rain, whose amounts
+are least predictable where it seldom falls, and the component's mean over the month's for wind.
 """
 
 import numpy as np
@@ -106,7 +107,9 @@ def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ..
         level = np.where(wet.any(1), (wet * np.nan_to_num(sample.target)).sum(1) / wet.sum(1).clip(1), 1.0)
         params["least_mean"] = np.maximum(least, 1e-4 * level) if textbook else MEAN_FLOOR * level
     data = corrected(sample, active, params, sums, plan)
-    sample.extra["predictor"] = _finish_means(data.mean, sample.extra["raw"], sample.extra.get("base"), params, options)
+    sample.extra["predictor"] = _finish_means(
+        data.mean, sample.extra["raw"], sample.extra.get("base"), sample.extra["offset"], params, options
+    )
     if options.family == "gamma0":
         params["dry_coefficients"] = _fit_dry(sample, wet, merged, plan)
         sample.extra["dry"] = _dry(sample.x, sample.extra["raw"], sample.extra["offset"], params)
@@ -124,12 +127,14 @@ def _keep_intercept_positive(params: Params, sums: np.ndarray, least: np.ndarray
 
 
 def _finish_means(
-    mean: np.ndarray, raw: np.ndarray, base: np.ndarray | None, params: Params, options: Options
+    mean: np.ndarray, raw: np.ndarray, base: np.ndarray | None, offset: np.ndarray, params: Params, options: Options
 ) -> np.ndarray:
     """Add the month's own mean to a + b x and keep the sum above zero, in place. Returns F."""
     if base is not None:
         mean += base[:, None]
         np.maximum(mean, MEAN_FLOOR * base[:, None], out=mean)
+        if options.family == "gamma0":
+            return np.repeat(1 / (1 + np.exp(-offset))[:, None], mean.shape[1], 1)
         return mean / base[:, None]
     least = params["least_mean"][:, None, None]
     np.copyto(mean, least, where=mean <= (0 if options.preset == "textbook" else least))
@@ -184,7 +189,7 @@ def kernel_family(data: Corrected, problem: Problem, options: Options) -> gamma.
         extra.get("calm", np.empty((0, 0))),
         variance ** (1 / kappa),
         np.where(typical > 0, typical, 1.0),
-        np.where(few, 1.0, 0.02 if robust else 1e-5),
+        np.where(few, 1.0, 0.02 if robust else 1e-4),
         TILT_SHRINKAGE * robust,
         kappa,
         *gamma.scratch(problem),
@@ -195,13 +200,15 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     options, problem = plan.options, problem_for(data, plan, free, effort)
     family, work = kernel_family(data, problem, options), solver.workspace(problem, 2, 2)
     never_wet = data.active.any(1) & ~(family.unit > 0)
-    # Where forecasts of zero meet rounded observations, a tiny c0 makes a second maximum. The robust floor rules it out.
-    spreads = [(0.7, 0.1), (1e-3, 1.0)] if options.preset == "textbook" and options.starts != 1 else [(0.7, 0.1)]
-    starts = [
-        (start, np.stack([np.maximum(c0, family.floor), np.full(len(weights), c1)], 1))
-        for start in starting_weights(np.where(never_wet[:, None], 0.0, weights), data, plan, free)
-        for c0, c1 in spreads
-    ]
+    given = np.where(never_wet[:, None], 0.0, weights)
+
+    def theta(c0: float, c1: float) -> np.ndarray:
+        return np.stack([np.maximum(c0, family.floor), np.full(len(weights), c1)], 1)
+
+    starts = [(start, theta(0.7, 0.1)) for start in starting_weights(given, data, plan, free)]
+    # Where forecasts of zero meet rounded observations, a small c0 makes another maximum. The robust floor is above it.
+    if options.preset == "textbook" and options.starts != 1:
+        starts.append((given, theta(1e-3, 1.0)))
     solution, record = climb(lambda *args: gamma.solve_gamma(family, *args, work), problem, starts, effort)
     spread = solution.spread * np.stack([family.unit, family.unit / family.typical], 1)
     status = np.where(solution.passes < 0, Status.NOT_CONVERGED, (family.floor == 1) * Status.SPREAD_AT_FLOOR)
@@ -229,7 +236,7 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
         )
     dry = _dry(x, raw, offset, params) if options.family == "gamma0" else None
     weights, known = components(x, params)
-    predictor = np.fmax(_finish_means(x, raw, base, params, options), 0)
+    predictor = np.fmax(_finish_means(x, raw, base, offset, params, options), 0)
     c0, c1 = np.nan_to_num(params["spread_coefficients"].T[..., None, None])
     spread = c0 + c1 * predictor
     shape = np.fmin(x * x / (spread if dry is not None else spread * spread).clip(1e-200), 1e12)
