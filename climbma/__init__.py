@@ -12,23 +12,27 @@ if TYPE_CHECKING:
     from climbma.bma.fitted import Fit, load_fit
     from climbma.bma.fitting import fit
     from climbma.bma.mixture import Mixture
+    from climbma.bma.projection.relatives import find_families
     from climbma.bma.scenarios import ensemble_copula, schaake_shuffle
     from climbma.bma.series import weight_series
     from climbma.bma.traces import likelihood_trace
     from climbma.data.ensemble import open_ensemble
     from climbma.verify.cross_validation import cross_validate
+    from climbma.verify.perfect_model import perfect_model_test
 
 # Each name is imported at its first use, so that `climbma --help` does not wait for xarray and numba.
 _HOMES = {
     "Fit": "bma.fitted",
     "Mixture": "bma.mixture",
     "cross_validate": "verify.cross_validation",
+    "find_families": "bma.projection.relatives",
     "fit": "bma.fitting",
     "ensemble_copula": "bma.scenarios",
     "likelihood_trace": "bma.traces",
     "schaake_shuffle": "bma.scenarios",
     "load_fit": "bma.fitted",
     "open_ensemble": "data.ensemble",
+    "perfect_model_test": "verify.perfect_model",
     "run": "batch.runner",
     "weight_series": "bma.series",
 }
@@ -41,11 +45,13 @@ __all__ = [
     "__version__",
     "cross_validate",
     "ensemble_copula",
+    "find_families",
     "fit",
     "learn",
     "likelihood_trace",
     "load_fit",
     "open_ensemble",
+    "perfect_model_test",
     "plot",
     "run",
     "schaake_shuffle",

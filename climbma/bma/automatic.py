@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from climbma.bma.options import PRESETS, Options
+from climbma.bma.projection import defaults as projection
 from climbma.bma.timeline import Stamp, Timeline
 from climbma.common.errors import InputError, did_you_mean
 from climbma.common.units import quantity
@@ -31,13 +32,17 @@ def settle(options: Options, forecast: xr.DataArray, obs: xr.DataArray, timeline
         )
     chosen: dict[str, Any] = {"training": training}
     chosen["kind"] = _kind(forecast, timeline, rows) if options.kind == "auto" else options.kind
+    if options.kind == "auto" and projection.asks_for_projection(options) and not has_starts(forecast):
+        chosen["kind"] = "projection"
+    family = _family(forecast, obs, rows) if options.family == "auto" else options.family
     defaults = PRESETS[options.preset] | (
         {"prior": POOLED_PRIOR} if options.pool and options.preset == "robust" else {}
     )
+    if chosen["kind"] == "projection":
+        defaults |= projection.DEFAULTS | {"bias": "additive" if family == "normal" else "ratio"}
     chosen |= {key: value for key, value in defaults.items() if getattr(options, key) is None}
     options = options.but(**chosen)
 
-    family = _family(forecast, obs, rows) if options.family == "auto" else options.family
     chosen = {"family": family, "anomalies": _anomalies(options, timeline[rows])}
     if options.shrink is None:
         chosen["shrink"] = family != "normal" and options.preset == "robust" and options.bias == "nonnegative"
@@ -56,17 +61,21 @@ def settle(options: Options, forecast: xr.DataArray, obs: xr.DataArray, timeline
         unobserved = rows[~_observed(obs.isel(time=rows))]
         seen = np.isin(timeline.days[unobserved], np.delete(timeline.days, unobserved))
         chosen["gaps"] = tuple(dict.fromkeys(timeline.stamp(row, timeline.unit) for row in unobserved[~seen]))
-    return options.but(**chosen)
+    if options.families == "auto":
+        from climbma.bma.projection.relatives import find_families
+
+        chosen["families"] = find_families(forecast.isel(time=rows))
+    return projection.settle_projection(options.but(**chosen), forecast, timeline[rows])
 
 
-def _glance(data: xr.DataArray) -> np.ndarray:
+def glance(data: xr.DataArray) -> np.ndarray:
     """The values of a small piece of lazy data, read in this thread unless they live on a cluster."""
     on_cluster = dask.config.get("scheduler", None) == "dask.distributed"
     return data.compute(scheduler=None if on_cluster else "synchronous").values
 
 
 def _observed(obs: xr.DataArray) -> np.ndarray:
-    return _glance(obs.notnull().any([dim for dim in obs.dims if dim != "time"]))
+    return glance(obs.notnull().any([dim for dim in obs.dims if dim != "time"]))
 
 
 def _observed_period(obs: xr.DataArray, timeline: Timeline) -> tuple[Stamp, Stamp]:
@@ -98,7 +107,7 @@ def _family(forecast: xr.DataArray, obs: xr.DataArray, rows: np.ndarray) -> str:
     if kind not in ("precipitation", "wind_speed", None):
         return "normal"
     steps = max(24, GLANCE_VALUES * obs.sizes["time"] // obs.size)
-    values = _glance(obs.isel(time=slice(max(rows[0], rows[-1] + 1 - steps), rows[-1] + 1)))
+    values = glance(obs.isel(time=slice(max(rows[0], rows[-1] + 1 - steps), rows[-1] + 1)))
     values = values[np.isfinite(values)]
     negative = values < -1e-3 * values.max(initial=0)
     if kind is None:  # bounded at zero, and near it

@@ -17,6 +17,7 @@ from climbma.bma.mixture import Mixture
 from climbma.bma.options import Options
 from climbma.bma.parameters import CARRIED, CORE_DIMS, PART_DIMS
 from climbma.bma.plan import MIN_SAMPLES, Params
+from climbma.bma.projection.change import Change, change
 from climbma.bma.status import Status
 from climbma.bma.timeline import SEASONS, Timeline
 from climbma.common.errors import ClimbmaWarning, InputError, did_you_mean
@@ -36,6 +37,13 @@ class Fit:
     def weights(self) -> xr.DataArray:
         """(model, ...cells), summing to one over the models. NaN for a model that is absent from a cell."""
         return self.params["weights"]
+
+    @property
+    def effective_models(self) -> xr.DataArray:
+        """How many equally weighted models the weights are worth. In a projection, a model's copies count once."""
+        squares = (self.weights**2 * self.params.get("multiplicity", 1)).sum("model", min_count=1)
+        count = (1 / squares.clip(max=1)).rename("effective_models").drop_attrs(deep=False)
+        return count.assign_attrs(long_name="effective number of models", units="1")
 
     @property
     def options(self) -> Options:
@@ -69,18 +77,38 @@ class Fit:
             forecast = forecast.expand_dims("time")
         forecast, absent = self.conform(forecast)
         times = Timeline.of(forecast["time"])
-        self._check_times(times)
+        self.check_times(times)
         parts = [dim for dim in PART_DIMS if dim in self.weights.dims and self._is_part(dim)]
-        params = self.params.drop_vars([*_RECORDS, *parts], errors="ignore")
+        params = self.params.drop_vars([*_RECORDS, *parts, "model_history", "history_year"], errors="ignore")
         params = params.rename_dims({parts[0]: "part"}) if parts else params.expand_dims("part")
         attrs = {key: value for key, value in self.params.attrs.items() if key in (*CARRIED, "family", "kind")}
         return Mixture(
             {"f": forecast} | {str(name): array for name, array in params.items()},
             CORE_DIMS,
-            partial(_distribution, times, self._part_of(times), self.options),
+            partial(_distribution, times, self.part_of(times), self.options),
             attrs | ({"absent_models": ", ".join(absent)} if absent else {}),
             timeless=undated,
         )
+
+    def change(self, scenario: Any, baseline: Any, period: Any, *, percent: bool = False) -> Change:
+        """A projection's change in the mean from one period to another.
+
+        Parameters
+        ----------
+        scenario : DataArray (model, time, ...)
+            As `predict` takes it. Baseline years that it lacks come from the models that the fit was given. A model
+            with under 80% of a period's years is left out there. Other dimensions, such as `scenario`, are kept.
+        baseline, period : (int, int)
+            The first and last year, both included.
+        percent : bool
+            Give each model's change in percent of its own baseline. NaN where that is dry.
+
+        Returns
+        -------
+        Change
+            A mixture of normals in every family, with no time dimension.
+        """
+        return change(self, scenario, baseline, period, percent)
 
     def conform(self, forecast: Any) -> tuple[xr.DataArray, list[str]]:
         """New model output with the fit's models, cells and units, and the names of the models that it lacked."""
@@ -119,7 +147,8 @@ class Fit:
     def _is_part(self, dim: object) -> bool:
         return dim == ("trained_to" if self.options.sliding else self.options.by)
 
-    def _check_times(self, times: Timeline) -> None:
+    def check_times(self, times: Timeline) -> None:
+        """Refuse times that this fit cannot forecast."""
         options, attrs = self.options, self.params.attrs
         if (self.params.sizes.get("cycle_term", 0) > 1 or options.by) and not times.dated:
             raise InputError("This fit follows the seasons, so it needs each forecast's date. Give 'time' dates.")
@@ -141,7 +170,7 @@ class Fit:
                     "Refit with kind='projection' for free-running models, or with kind='forecast' to confirm."
                 )
 
-    def _part_of(self, times: Timeline) -> np.ndarray:
+    def part_of(self, times: Timeline) -> np.ndarray:
         """The part of the fit that forecasts each time, or -1."""
         options = self.options
         if options.by:

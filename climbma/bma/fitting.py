@@ -11,6 +11,7 @@ from climbma.bma.job import Job, Trainer
 from climbma.bma.options import Options
 from climbma.bma.parameters import annotate, as_outputs, label_parts
 from climbma.bma.plan import Params, Plan
+from climbma.bma.projection.history import label_history, with_history
 
 
 def fit(forecast: Any, obs: Any, **options: Any) -> Fit:
@@ -46,7 +47,7 @@ def fit(forecast: Any, obs: Any, **options: Any) -> Fit:
     """
     job = Job.of(forecast, obs, Options.parse(options))
     params = job.map_fits(_parameters, [job.plan.record])
-    if job.plan.options.over and job.plan.options.anomalies:
+    if job.plan.options.over and (job.plan.options.anomalies or job.plan.options.kind == "projection"):
         params = params.merge(
             map_cells(partial(_climate, job.plan), {"f": job.forecast, "y": job.obs}, ("model", "time")),
             compat="override",
@@ -58,14 +59,15 @@ def fit(forecast: Any, obs: Any, **options: Any) -> Fit:
     params = annotate(label_parts(params, job), job).assign_coords(model=job.forecast["model"].variable)
     if options.get("kind") in ("auto", None) and job.plan.options.kind == "forecast" and not has_starts(job.forecast):
         params.attrs["kind_assumed"] = 1
-    result = Fit(params)
+    result = Fit(label_history(params, job.plan))
     result.warn_of_failures()
     return result
 
 
 def _parameters(trainer: Trainer) -> Outputs:
-    return as_outputs(trainer(0)[0])
+    return as_outputs(with_history(trainer(0)[0], trainer.block.f, trainer.variants[0].plan))
 
 
 def _climate(plan: Plan, arrays: Params, shape: tuple[int, ...]) -> Outputs:
-    return as_outputs(training.climate(training.Block(arrays["f"], arrays["y"]), plan.record, plan))
+    params = training.climate(training.Block(arrays["f"], arrays["y"]), plan.record, plan)
+    return as_outputs(with_history(params, arrays["f"], plan))

@@ -32,6 +32,16 @@ Stamp = Annotated[
 ]
 
 
+class Constraint(BaseModel):
+    """A large-scale series, such as the global mean temperature, year by year: as observed, and in each model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    years: list[int] = Field(repr=False)
+    observed: list[float] = Field(repr=False)
+    models: dict[str, list[float | None]] = Field(repr=False)
+
+
 class Options(BaseModel):
     """How a fit is made. An option left at None takes its value from `kind`, then from `preset`."""
 
@@ -41,8 +51,8 @@ class Options(BaseModel):
     """Sets prior, bias, residuals and anomalies. textbook is Raftery et al. (2005)."""
     prior: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     """Dirichlet pseudo-count for each model."""
-    bias: Literal["nonnegative", "linear", "additive", "none"] | None = None
-    """Each model's correction a + b f."""
+    bias: Literal["nonnegative", "linear", "additive", "none", "ratio", "quantile_delta"] | None = None
+    """Each model's correction a + b f. Projections take additive, or ratio for rain and wind, or quantile_delta."""
     residuals: Literal["leave_one_out", "in_sample"] | None = None
     """The residuals that weights and spread are fitted to."""
     anomalies: Literal["auto"] | bool | None = None
@@ -65,8 +75,12 @@ class Options(BaseModel):
     """The radius, in cells, within which slopes and weights are borrowed."""
     groups: dict[str, str] | None = None
     """Exchangeable members, as {model: group}: they share coefficients and weight."""
-    families: dict[str, str] | None = None
-    """Related models, as {model: family}: they share one model's prior weight."""
+    families: dict[str, str] | Literal["auto"] | None = None
+    """Related models, as {model: family}: they share one model's prior weight. auto finds them by name and pattern."""
+    independence: bool | None = None
+    """Projections: let near copies of a run share one model's weight. On by default."""
+    constrain: Constraint | None = None
+    """Projections: (model_series, observed_series). Each change is corrected by its model's error in that trend."""
     model_prior: dict[str, Positive] | Annotated[list[Positive], Field(min_length=1)] | None = None
     """Relative prior belief in each model; a model left out of a mapping has 1."""
     half_life: Positive | None = None
@@ -101,6 +115,10 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
         """Options from keywords, with all mistakes in one InputError. None stands for the default."""
+        if isinstance(given.get("constrain"), tuple | list):
+            from climbma.bma.projection.constraint import from_series
+
+            given = given | {"constrain": from_series(given["constrain"])}
         try:
             return cls(
                 **{key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
@@ -118,6 +136,8 @@ class Options(BaseModel):
             return f"{texts[0][0].upper()}{texts[0][1:]}."
         if key not in cls.model_fields:
             return f"There is no option {key!r}. {did_you_mean(key, cls.model_fields)}"
+        if key == "constrain":
+            return "constrain takes two series, (model_series, observed_series), such as the global mean temperature."
         wanted = ", or ".join(dict.fromkeys(text.removeprefix("Input should be ") for text in texts))
         return f"{key}={given[key]!r} is not valid: it should be {wanted}."
 

@@ -32,6 +32,14 @@ PARAMETERS: dict[str, tuple[tuple[str, ...], str]] = {
     "model_cycle": (("model", "cycle_term"), "terms of the model's seasonal cycle"),
     "model_scale": (("model", "cycle_month"), "the model's spread in each calendar month"),
     "dry_cycle": (("cycle_month",), "log odds of zero in each calendar month"),
+    "model_ratio": (("model", "cycle_term"), "factor of the model's correction in each calendar month"),
+    "obs_quantiles": (("cycle_term", "quantile_term"), "observed quantiles"),
+    "model_quantiles": (("model", "cycle_term", "quantile_term"), "the model's quantiles"),
+    "model_history": (("model", "history_year"), "yearly mean of the corrected model, less the observed mean"),
+    "prior_weights": (("model",), "model weight before the observations"),
+    "multiplicity": (("model",), "number of runs and copies of the model"),
+    "response_error": (("model",), "error in the local forced response"),
+    "constraint_error": (("model",), "error in the forced response of the constraining series"),
     "trace": (("start", "iteration"), "in-sample log-likelihood"),
 }
 PART_DIMS = ("month", "season", "trained_to")
@@ -61,11 +69,13 @@ def describe(job: Job) -> dict[str, Any]:
     options, timeline = job.plan.options, job.plan.timeline
     attrs = {key: value for array in (job.forecast, job.obs) for key, value in array.attrs.items() if key in CARRIED}
     assert options.training
+    if options.constrain:
+        attrs["constraint_period"] = f"{options.constrain.years[0]} to {options.constrain.years[-1]}"
     cycle = "removed" if options.anomalies else "not removed"
     return attrs | {
         "family": options.family,
         "kind": options.kind,
-        "options": json.dumps(options.model_dump(mode="json", exclude_none=True)),
+        "options": json.dumps(options.model_dump(mode="json", exclude_none=True, exclude={"constrain"})),
         "training_period": f"{options.training[0]} to {options.training[1]}",
         "time_unit": timeline.unit,
         "seasonal_cycle": cycle
@@ -78,12 +88,21 @@ def annotate(data: xr.Dataset, job: Job) -> xr.Dataset:
     """Names, units and flags for the parameters. Those on a transformed or standardised scale have no units."""
     options, attrs = job.plan.options, describe(job)
     physical = (options.power or 1) == 1 and not (options.over and options.anomalies) and "units" in attrs
+    dimensional = ["intercept", "sigma", "obs_cycle", "model_cycle"]
+    if options.kind == "projection":
+        physical = "units" in attrs
+        dimensional += [
+            "obs_scale",
+            "model_scale",
+            "obs_quantiles",
+            "model_quantiles",
+            "model_history",
+            "response_error",
+        ]
     for name, array in data.items():
         array.attrs["long_name"] = PARAMETERS[str(name)][1]
         if name != "status":
-            array.attrs["units"] = (
-                attrs["units"] if physical and name in ("intercept", "sigma", "obs_cycle", "model_cycle") else "1"
-            )
+            array.attrs["units"] = attrs["units"] if physical and name in dimensional else "1"
     if "status" in data:
         data["status"].attrs |= {
             "flag_values": np.array(list(Status), np.int8),

@@ -1,6 +1,6 @@
 """Settled options as the arrays that a block of cells needs, and the windows of rows that it is trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -24,6 +24,7 @@ class Window(NamedTuple):
 
     rows: np.ndarray
     weights: np.ndarray | None = None
+    hide: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # remakes forecasts that saw held-out obs
 
     def where(self, keep: np.ndarray) -> "Window":
         return Window(self.rows[keep], None if self.weights is None else self.weights[keep])
@@ -37,16 +38,17 @@ class Plan:
     timeline: Timeline
     group: np.ndarray  # (model,): members with one index share coefficients and weight
     belief: np.ndarray  # (model,): the prior weight of each member's group, 1 for an ordinary model
+    family: np.ndarray  # (model,): related models have one index
 
     @classmethod
     def of(cls, options: Options, timeline: Timeline, models: Sequence[str]) -> Self:
         group = _indices(options.groups or {}, models, "groups")
-        family = _indices(options.families or {}, models, "families")
+        family = _indices(options.families if isinstance(options.families, dict) else {}, models, "families")
         family = family[np.unique(group, return_index=True)[1]]  # a group is in its first member's family
         belief = (1 / np.bincount(family)[family])[group]
         if options.model_prior is not None:
             belief = belief * _relative_prior(options, models)
-        return cls(options, timeline, group, belief)
+        return cls(options, timeline, group, belief, family[group])
 
     @property
     def record(self) -> Window:

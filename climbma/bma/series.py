@@ -50,6 +50,8 @@ def yearly_windows(plan: Plan, length: int, trailing: bool) -> tuple[np.ndarray,
         )
     if not isinstance(length, int | np.integer) or length < 1:
         raise InputError(f"window must be a whole number of years, 1 or more, not {length!r}.")
+    if plan.options.kind == "projection" and length < MIN_SAMPLES:
+        raise InputError(f"Projections are weighted by their trends, so window must be {MIN_SAMPLES} years or more.")
     if plan.timeline.unit in ("year", "step") and length < MIN_SAMPLES and not plan.options.over:
         raise InputError(
             f"window={length} gives each fit {length} yearly values, and a fit needs {MIN_SAMPLES}. "

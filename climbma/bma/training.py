@@ -10,6 +10,7 @@ from climbma.bma.distribution import Distribution, piecewise
 from climbma.bma.families import family_of
 from climbma.bma.options import Options
 from climbma.bma.plan import MIN_SAMPLES, Params, Plan, Window
+from climbma.bma.projection.climate import count_terms as projection_terms
 from climbma.bma.sample import Sample
 from climbma.bma.search import Effort
 from climbma.bma.status import Status
@@ -30,7 +31,7 @@ class Block(NamedTuple):
 
 def train(
     block: Block, window: Window, plan: Plan, weightings: Sequence[str], effort: Effort = Effort()
-) -> list[Params]:  # noqa: B008
+) -> list[Params]:
     """The parameters for each weighting, as arrays (cell, part, ...). They share the seasonal cycle and corrections.
 
     For a block with `area`, the first axis is the region and the cells' own climates are left out.
@@ -78,6 +79,8 @@ def _stack(parts: list[Params]) -> Params:
 
 
 def _terms(window: Window, plan: Plan) -> int:
+    if plan.options.kind == "projection":
+        return projection_terms(plan)
     if not plan.options.anomalies:
         return 0
     return seasonal.count_terms(plan, plan.timeline[(plan.parts(window)[0] if plan.options.sliding else window).rows])

@@ -33,5 +33,7 @@ class Family(Protocol):
 
 def family_of(options: Options) -> Family:
     """The module for settled options."""
+    if options.kind == "projection":
+        return import_module("climbma.bma.projection.family")  # type: ignore[return-value]
     name = "normal" if options.family == "normal" else "gamma"
     return import_module(f"{__name__}.{name}")  # type: ignore[return-value]

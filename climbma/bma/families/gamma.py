@@ -28,7 +28,7 @@ DRY_RIDGE = np.array([0.0, 1.0, 1.0])  # robust: prior precisions of the logisti
 TILT_SHRINKAGE = 20.0  # robust: the prior precision of c1's share of the spread
 
 
-def _nonnegative(values: np.ndarray, name: str, family: str) -> np.ndarray:
+def nonnegative(values: np.ndarray, name: str, family: str) -> np.ndarray:
     lowest = np.fmin.reduce(values, None, initial=0)
     if lowest < -max(ROUNDING * np.fmax.reduce(values, None, initial=0), 1e-9):
         raise InputError(
@@ -46,7 +46,7 @@ def sample(
     f: np.ndarray, y: np.ndarray, s: np.ndarray, times: Timeline, terms: int, plan: Plan
 ) -> tuple[Sample, Params]:
     options = plan.options
-    f, y = _nonnegative(f, "forecasts", options.family), _nonnegative(y, "observations", options.family)
+    f, y = nonnegative(f, "forecasts", options.family), nonnegative(y, "observations", options.family)
     x, u = _transformed(f, options), _transformed(y, options)
     z = np.where(u > 0, u, np.nan) if options.family == "gamma0" else u
     extra, params, scale = {"raw": f, "offset": np.zeros_like(u)}, {}, np.ones_like(u)
@@ -226,7 +226,7 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
 
 
 def distribution(params: Params, f: np.ndarray, times: Timeline, options: Options) -> Gammas:
-    raw = _nonnegative(f, "forecasts", options.family)
+    raw = nonnegative(f, "forecasts", options.family)
     x, base, scale, offset = _transformed(raw, options), None, np.ones((len(f), 1)), np.zeros((len(f), len(times)))
     if "obs_cycle" in params:
         centre, scale = seasonal.new_anomalies(x, times, params)

@@ -1,0 +1,1 @@
+"""Free-running models: corrected in the mean, weighted by their forced response, and never paired year by year."""

@@ -1,0 +1,106 @@
+"""The four steps of `Family` for projections, whatever the variable."""
+
+import numpy as np
+
+from climbma.bma.distribution import Distribution, Gammas, Normals
+from climbma.bma.families.gamma import nonnegative
+from climbma.bma.options import Options
+from climbma.bma.plan import Params, Plan
+from climbma.bma.projection import climate, quantile_delta, response
+from climbma.bma.sample import Corrected, Sample, pair_sums
+from climbma.bma.search import Effort
+from climbma.bma.status import Status
+from climbma.bma.timeline import Timeline
+from climbma.kernels import projection
+from climbma.kernels.bias import COUNT, YY
+
+SHAPES = (0.25, 1e6)  # the least and greatest shape of a gamma kernel
+FITTED = ("weights", "prior_weights", "multiplicity", "response_error", "constraint_error")
+
+
+def checked(f: np.ndarray, options: Options) -> np.ndarray:
+    """Model output, refused if it is negative where the family cannot be."""
+    return f if options.family == "normal" else nonnegative(f, "forecasts", options.family)
+
+
+def sample(
+    f: np.ndarray, y: np.ndarray, s: np.ndarray, times: Timeline, terms: int, plan: Plan
+) -> tuple[Sample, Params]:
+    options = plan.options
+    f, y = checked(f, options), y if options.family == "normal" else nonnegative(y, "observations", options.family)
+    params = {}
+    if options.bias == "quantile_delta":
+        params = quantile_delta.fit_quantiles(f, y, s, times, terms, climate.is_ratio(options))
+    extra = {"year": np.broadcast_to(times.year, y.shape), "wet": y > 0}
+    return Sample(f, y, y, s, extra), params | climate.fit_climate(f, y, s, times, terms, plan)
+
+
+def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
+    """The sample as yearly means, with each model's forced response for its component."""
+    years = response.yearly(sample, active, plan.timeline.calendar)
+    found = years.regress(years.series)
+    mean = np.where(active[..., None], response.smoothed(years, found), np.nan)
+    observed = np.ascontiguousarray(years.series[:, 0])
+    extra = response.weigh(years, found, active, plan) | {"wet": sample.extra["wet"].any(1)}
+    yearly = Sample(mean, observed, observed, years.s, extra)
+    squares = np.einsum("ckt,ct->ck", (np.nan_to_num(observed)[:, None] - mean) ** 2, years.s)
+    return Corrected(yearly, active, {}, mean, squares / years.s.sum(1, keepdims=True).clip(1e-300), pair_sums(yearly))
+
+
+def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: Effort) -> Params:
+    """The whole record is one draw from one model, so the posterior has a closed form and nothing is searched for."""
+    found = data.sample.extra
+    if free:
+        weights = found["weights"]
+    elif (equal := (np.nan_to_num(weights - plan.equal_weights(data.active)) == 0).all(1, keepdims=True)).any():
+        found = found | {"response_error": np.where(equal, 0.0, found["response_error"])}  # they have learnt nothing
+    params = {name: np.where(data.active, (found | {"weights": weights})[name], np.nan) for name in FITTED}
+    fitted, shares = data.active.any(1), np.nan_to_num(params["weights"])
+    logs = np.log(shares, where=shares > 0, out=np.full_like(shares, -np.inf)) + found["log_density"]
+    params["log_likelihood"] = np.where(fitted, np.logaddexp.reduce(logs, 1), np.nan)
+    constant = ~(data.sums[..., YY] > 0).any(1) & (data.sums[..., COUNT] > 1).any(1)
+    dry = ~found["wet"] & (plan.options.family != "normal")
+    params["status"] = np.where(dry, Status.ALL_DRY, constant * Status.CONSTANT_OBSERVATIONS)
+    return params | ({"trace": params["log_likelihood"][:, None, None]} if effort.trace else {})
+
+
+def mixed(
+    x: np.ndarray, params: Params, noise: np.ndarray, observed_noise: np.ndarray, bins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Constrain x (cell, model, time) in place. Returns the models' shares, and the variance (cell, time) about each."""
+    fitted = np.nan_to_num(np.stack([params[name] for name in FITTED], 1))
+    shares, variance = np.empty_like(x), np.empty((len(x), x.shape[2]))
+    noise, observed_noise = (np.ascontiguousarray(np.nan_to_num(array)) for array in (noise, observed_noise))
+    projection.project(x, np.ascontiguousarray(fitted), noise, observed_noise, bins, shares, variance)
+    return shares, variance
+
+
+def normals(x: np.ndarray, shares: np.ndarray, variance: np.ndarray, level: np.ndarray | float = 0.0) -> Normals:
+    """The mixture about `level` + x, with one variance for all the models of a cell and time."""
+    middle = np.einsum("ckt,ckt->ct", shares, x)
+    scale = np.sqrt(variance) + 1e-12 * np.abs(level + middle) + 1e-30
+    x -= middle[:, None]
+    x /= np.fmax(scale, 1e-30)[:, None]
+    x *= shares > 0
+    return Normals(shares, x, np.ones((len(x), 1)), level + middle, scale)
+
+
+def distribution(params: Params, f: np.ndarray, times: Timeline, options: Options) -> Distribution:
+    f, noise = checked(f, options), params["model_scale"] ** 2
+    if options.bias == "quantile_delta":
+        f, noise = quantile_delta.mapped(f, times, params, climate.is_ratio(options)), 0 * noise
+        noise += params["obs_scale"][:, None] ** 2
+    else:
+        climate.to_anomalies(f, times, params)
+    bins = climate.bins_of(times, params["obs_cycle"].shape[-1])
+    shares, variance = mixed(f, params, noise, params["obs_scale"] ** 2, bins)
+    level = params["obs_cycle"][:, bins]
+    if options.family == "normal":
+        return normals(f, shares, variance, level)
+
+    f += np.nan_to_num(level)[:, None]
+    wet = (shares > 0) & (f > 1e-9 * level[:, None])
+    zero = np.where(np.isnan(variance), 1.0, np.einsum("ckt,ckt->ct", shares, ~wet))
+    shares, f = shares * wet, np.where(wet, f, 1.0)
+    shape = np.einsum("ckt,ckt,ckt->ct", shares, f, f) / np.fmax(variance, 1e-200)
+    return Gammas(shares, f, np.repeat(shape.clip(*SHAPES)[:, None], f.shape[1], 1), zero, 1 + 0 * variance, 1)

@@ -1,0 +1,172 @@
+"""The perfect-model test: each model stands in for the observations, and its own future says how good the weights were."""
+
+import json
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from climbma.bma.fitting import fit
+from climbma.bma.inputs import labelled, model_names
+from climbma.bma.job import Job
+from climbma.bma.options import Options
+from climbma.bma.parameters import describe
+from climbma.bma.projection.change import years_from
+from climbma.bma.projection.relatives import find_families
+from climbma.bma.timeline import Timeline
+from climbma.common.errors import ClimbmaWarning, InputError
+from climbma.common.space import area_mean
+
+METHODS = ("bma", "equal_weights")
+MIN_OTHERS = 2
+_UNWEIGHTED = {"weighting": "equal", "constrain": None, "families": None, "model_prior": None, "pool": 0}
+
+
+def perfect_model_test(
+    forecast: xr.DataArray,
+    *,
+    training: tuple[Any, Any],
+    baseline: tuple[int, int],
+    period: tuple[int, int],
+    percent: bool = False,
+    relatives: dict[str, str] | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """How well the weights predict a model's own change, with each model as the truth in turn.
+
+    The truth and its relatives are left out. The rest are fitted to the truth's training years by `fit`, and
+    `Fit.change` is scored against the truth's change.
+
+    Parameters
+    ----------
+    forecast : DataArray (model, time, ...)
+        The historical runs joined to one scenario. Dask input stays lazy.
+    training, baseline, period : (int, int)
+        First and last years. `baseline`, `period` and `percent` are as `Fit.change` takes them.
+    relatives : dict, optional
+        {model: family}. By default the option `families`, or else what `find_families` finds.
+    **options
+        As `fit` takes them. In `constrain`, the truth's own series replaces the observed one, which may be None.
+
+    Returns
+    -------
+    Dataset (method, ...cells)
+        `crps`, `crpss`, `rmse`, `coverage_90` and `n_samples` over the truths, for `bma` and for `equal_weights`,
+        which has no weights and no constraint. `crpss` is against `equal_weights`. `crps_by_truth` has each truth's
+        score along `truth`.
+    """
+    forecast = labelled(forecast, ("time", "model"), "forecast")
+    names = model_names(forecast)
+    forecast = forecast.assign_coords(model=names)
+    if options.get("kind") == "forecast":
+        raise InputError("The perfect-model test is for projections. Use cross_validate for forecasts.")
+    if isinstance(pair := options.get("constrain"), tuple | list) and len(pair) == 2:
+        series = labelled(pair[0], ("time", "model"), "constrain's first series, the models',")
+        options["constrain"] = (series, series.fillna(0).sum("model").drop_attrs())  # each truth's takes its place
+    given = Options.parse(options | {"kind": "projection", "training": training})
+    job = Job.of(forecast, _as_obs(forecast, names[0]), given)
+    settled = job.plan.options
+    if relatives is None:
+        relatives = settled.families if isinstance(settled.families, dict) else None
+    relatives = find_families(job.forecast.isel(time=job.plan.record.rows)) if relatives is None else relatives
+    family = Job.of(
+        job.forecast, job.obs, settled.but(families=Options.parse({"families": relatives}).families)
+    ).plan.family
+
+    years = Timeline.of(job.forecast["time"]).year
+    wanted = np.concatenate([years_from(baseline, "baseline"), years_from(period, "period")])
+    needed = np.isin(years, wanted) | np.isin(years + 1, wanted) * (settled.by == "season")
+    needed[job.plan.record.rows] = True
+    forecast = job.forecast.isel(time=np.flatnonzero(needed))
+    truths = [k for k in range(len(names)) if (family != family[k]).sum() >= MIN_OTHERS + bool(settled.constrain)]
+    if not truths:
+        raise InputError(
+            f"The perfect-model test leaves out the truth's family, and needs {MIN_OTHERS + bool(settled.constrain)} "
+            f"other models, but the {len(names)} models form {family.max() + 1} families. Add models, or set `relatives`."
+        )
+    with warnings.catch_warnings():  # a truth with no data in some cells is not scored there
+        warnings.simplefilter("ignore", ClimbmaWarning)
+        scores = [_scores(forecast, names[k], family != family[k], settled, baseline, period, percent) for k in truths]
+    result = _summary(xr.concat(scores, "truth", coords="minimal", compat="override"))
+    result = result.assign_coords(method=list(METHODS), truth=[names[k] for k in truths])
+    attrs = describe(job)
+    units = "%" if percent else attrs.get("units", "1")
+    for name in ("crps", "crps_by_truth", "rmse"):
+        result[name].attrs["units"] = units
+    return result.assign_attrs(
+        attrs,
+        evaluation="perfect model",
+        baseline=f"{baseline[0]}-{baseline[1]}",
+        period=f"{period[0]}-{period[1]}",
+        relatives=json.dumps(relatives),
+    )
+
+
+def _as_obs(forecast: xr.DataArray, name: str) -> xr.DataArray:
+    return forecast.sel(model=name, drop=True)
+
+
+def _among(options: Options, names: Sequence[str], kept: np.ndarray, truth: str) -> dict[str, Any]:
+    """The options for some of the models."""
+    chosen = options.model_dump(exclude_none=True, exclude={"constrain"})
+    others = {name for name, keep in zip(names, kept, strict=True) if keep}
+    if isinstance(options.model_prior, list):
+        chosen["model_prior"] = dict(zip(names, options.model_prior, strict=True))
+    for key in {"groups", "families", "model_prior"} & set(chosen):
+        chosen[key] = {name: value for name, value in chosen[key].items() if name in others}
+    if options.constrain:
+        observed = np.array(options.constrain.models[truth], float).tolist()
+        chosen["constrain"] = options.constrain.model_copy(update={"observed": observed})
+    return chosen
+
+
+def _scores(
+    forecast: xr.DataArray, truth: str, kept: np.ndarray, options: Options, baseline: Any, period: Any, percent: bool
+) -> xr.Dataset:
+    names, obs = model_names(forecast), _as_obs(forecast, truth)
+    alone = forecast.sel(model=[truth])
+    own = _among(options.but(constrain=None), names, np.array(names) == truth, truth) | _UNWEIGHTED | {"over": None}
+    actual = fit(alone, obs, **own).change(alone, baseline, period, percent=percent).models().isel(model=0, drop=True)
+    others, chosen = forecast.isel(model=np.flatnonzero(kept)), _among(options, names, kept, truth)
+    scores = []
+    for changed in ({}, _UNWEIGHTED):
+        change = fit(others, obs, **chosen | changed).change(others, baseline, period, percent=percent)
+        scores.append(
+            xr.Dataset({"crps": change.crps(actual), "pit": change.cdf(actual), "error": change.mean() - actual})
+        )
+    return xr.concat(scores, "method", coords="minimal", compat="override").drop_attrs(deep=True)
+
+
+def _summary(scores: xr.Dataset) -> xr.Dataset:
+    scored = scores["crps"].notnull().all("method")
+    count = scored.sum("truth")
+
+    def mean(values: xr.DataArray) -> xr.DataArray:
+        return values.where(scored, 0).sum("truth") / count.where(count > 0)
+
+    crps = mean(scores["crps"])
+    variables = {
+        "crps": (crps, "CRPS of the change"),
+        "crpss": (_skill(crps), "CRPS skill score against equal weights"),
+        "rmse": (mean(scores["error"] ** 2) ** 0.5, "root mean square error of the mean change"),
+        "coverage_90": (mean(abs(scores["pit"] - 0.5) <= 0.45), "share of truths inside the 90% range"),
+        "n_samples": (count.astype(np.int32), "number of truths"),
+        "crps_by_truth": (scores["crps"].where(scored), "CRPS of the change for each truth"),
+    }
+    return xr.Dataset(
+        {name: values.assign_attrs(long_name=text, units="1") for name, (values, text) in variables.items()}
+    )
+
+
+def _skill(crps: xr.DataArray) -> xr.DataArray:
+    reference = crps.isel({"method": 1}, drop=True)
+    return 1 - crps / reference.where(reference > 0)
+
+
+def overall(result: xr.Dataset) -> xr.Dataset:
+    """A perfect-model test's `crps`, `crpss` and `coverage_90` (method) over all its cells, weighted by area."""
+    cells: list[Hashable] = [dim for dim in result["crps"].dims if dim != "method"]
+    crps, coverage = (area_mean(result[name], cells) for name in ("crps", "coverage_90"))
+    return xr.Dataset({"crps": crps, "crpss": _skill(crps), "coverage_90": coverage}, attrs=result.attrs)
