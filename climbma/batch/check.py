@@ -1,6 +1,7 @@
 """Checking a recipe and its files without fitting."""
 
 import os
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from climbma.batch.plan import make_plan
 from climbma.batch.recipe import Recipe
 from climbma.batch.recipe_file import Draft, read_draft
 from climbma.batch.resources import allot
-from climbma.common.errors import InputError
+from climbma.common.errors import ClimbmaWarning, InputError
 
 
 @dataclass
@@ -47,12 +48,13 @@ def _check_files(draft: Draft, recipe: Recipe, findings: Findings) -> None:
     findings.mistakes += [error for error in found.errors if not _is_known(error, findings)]
     if found.errors or found.ensemble is None:
         return
-    for name, spec in specs.items() if region is None else ():
-        try:
-            inputs.region_cells(recipe, found.ensemble, spec)
-        except InputError as error:
-            draft.add(("regions", name), str(error))
-    make_plan(recipe, allot(recipe, remote=False))  # opens the other inputs, such as new forecasts
+    with warnings.catch_warnings(record=True) as caught:  # the plan opens the other inputs too, such as new forecasts
+        warnings.simplefilter("always", ClimbmaWarning)
+        plan = make_plan(recipe, allot(recipe, remote=False))
+    said = [str(warning.message) for warning in caught if warning.category is ClimbmaWarning]
+    findings.warnings = list(dict.fromkeys(findings.warnings + said))
+    for name, outcome in plan.refused.items():
+        draft.add(("regions", name), str(outcome.error))
     recipe.fit.settle(found.ensemble.forecast, found.ensemble.obs)
 
 

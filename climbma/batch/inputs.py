@@ -4,9 +4,8 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -16,6 +15,8 @@ from climbma.batch.recipe import MAX_NAME_BYTES, RESERVED_NAMES, UNSAFE_IN_NAMES
 from climbma.batch.recipe_file import Keys, read_draft
 from climbma.common.errors import InputError
 from climbma.common.version import FORMAT_VERSION, __version__
+from climbma.data.notes import Notes
+from climbma.data.sources import parse_sources
 
 # The recipe's keys that are arguments of `open_ensemble`.
 ENSEMBLE_KEYS = ("models", "obs", "variable", "period", "season", "grid", "scenario", "members", "select")
@@ -48,10 +49,8 @@ def absent_files(recipe: Recipe) -> Iterable[tuple[Keys, str]]:
         else:
             sources = [(keys, models)] if models else []
         for where, source in sources:
-            try:
-                data.source_files(located(recipe, source), catalog=catalogs(recipe))
-            except InputError as error:
-                yield where, str(error)
+            parse_sources(located(recipe, source), catalogs(recipe), notes := Notes())
+            yield from ((where, message) for message in notes.errors)
 
 
 def catalogs(recipe: Recipe) -> list[Path] | None:
@@ -97,41 +96,36 @@ def _require_distinct(names: Iterable[str]) -> None:
         seen[name.casefold()] = name
 
 
-def open_training(recipe: Recipe, specs: Mapping[str, Any]) -> xr.Dataset:
-    """The lazy ensemble of models and observations, over one window that holds all the regions."""
+class Training(NamedTuple):
+    """The lazy ensemble over one window that holds all the regions, so that each file is read once."""
+
+    ensemble: xr.Dataset
+    cells: dict[str, xr.DataArray]  # the numbers of each region's cells in that window, and -1 outside the region
+    refused: dict[str, InputError]
+
+
+def open_training(recipe: Recipe, specs: Mapping[str, Any]) -> Training:
+    """Open the models and the observations, and find each region in them."""
     arguments = ensemble_arguments(recipe, recipe.settings())
-    if len(specs) == 1:
-        ensemble = data.open_ensemble(**arguments, region=next(iter(specs.values())))
-    else:
-        ensemble = data.open_ensemble(**arguments)
-        if box := _box_around(recipe, ensemble, specs):
-            ensemble = data.open_ensemble(**arguments, region=box)
+    ensemble = data.open_ensemble(**arguments, region=next(iter(specs.values())) if len(specs) == 1 else None)
     if "obs" not in ensemble:
-        raise InputError("The recipe has no observations. Add `obs:` with their file, or their column in the table.")
-    return ensemble
-
-
-def _box_around(recipe: Recipe, ensemble: xr.Dataset, specs: Mapping[str, Any]) -> dict[str, list[float]] | None:
-    """The least box that holds every region, if it spares reading and regridding much of a regular grid."""
-    if "obs" not in ensemble or not {"lat", "lon"} <= set(ensemble.dims):
-        return None
-    used = np.zeros(cell_grid(ensemble).shape, dtype=bool)
-    for spec in specs.values():
-        with suppress(InputError):  # the plan reports it for that region alone
-            cells = region_cells(recipe, ensemble, spec).values
-            used.flat[cells[cells >= 0]] = True
-    if not used.any():
-        return None
-    mask = cell_grid(ensemble).copy(data=used)
-    lat, lon = (mask[dim].values[mask.any(set(mask.dims) - {dim})].astype(float) for dim in ("lat", "lon"))
-    around = np.sort(lon % 360)
-    gap = np.diff(around, append=around[0] + 360).argmax()
-    west, east = around[(gap + 1) % around.size], around[gap]
-    n_lat = ((mask.lat >= lat.min()) & (mask.lat <= lat.max())).sum()
-    n_lon = ((mask.lon.astype(float) - west) % 360 <= (east - west) % 360).sum()
-    if n_lat * n_lon > mask.lat.size * mask.lon.size / 2:
-        return None
-    return {"lat": [float(lat.min()), float(lat.max())], "lon": [float(west), float(east)]}
+        raise InputError("There are no observations. Give `obs`: their file, or their column in the table.")
+    grid, cells, refused = cell_grid(ensemble), {}, {}
+    for name, spec in specs.items():
+        try:
+            cells[name] = region_cells(recipe, ensemble, spec)
+        except InputError as error:
+            refused[name] = error
+    union = [specs[name] for name in cells]
+    if len(specs) > 1 and union and None not in union:
+        # Each region keeps the coordinates that it has on the whole grid, whichever others are in the recipe.
+        window = region_cells(recipe, ensemble, union).values.ravel()
+        ensemble = data.open_ensemble(**arguments, region=union)
+        assert cell_grid(ensemble).size == window.size
+        renumbered = np.full(grid.size + 1, -1)
+        renumbered[window[window >= 0]] = np.flatnonzero(window >= 0)
+        cells = {name: numbers.copy(data=renumbered[numbers.values]) for name, numbers in cells.items()}
+    return Training(ensemble, cells, refused)
 
 
 def cell_grid(ensemble: xr.Dataset) -> xr.DataArray:

@@ -83,20 +83,17 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
     """
     specs, products = inputs.region_specs(recipe), products_of(recipe)
     with dask.config.set({"array.chunk-size": resources.piece_bytes}):
-        opened = {TRAINING: inputs.open_training(recipe, specs)}
+        ensemble, cells, errors = inputs.open_training(recipe, specs)
+        opened = {TRAINING: ensemble}
         opened |= {item.name: item.open(recipe, opened[TRAINING]) for product in products for item in product.inputs}
-    own_files = {name: inputs.input_files(data) + (inputs.catalogs(recipe) or []) for name, data in opened.items()}
+    catalogs = [*(inputs.catalogs(recipe) or ()), *map(Path, filter(None, [os.environ.get("CLIMBMA_CATALOG")]))]
+    own_files = {name: inputs.input_files(data) + catalogs for name, data in opened.items()}
     stamps = {name: file_stamps(files) for name, files in own_files.items()}
 
     grid = inputs.cell_grid(opened[TRAINING])
     kept = xr.zeros_like(grid, dtype=bool)
-    cells, refused = {}, {}
-    for name, spec in specs.items():
-        try:
-            cells[name] = inputs.region_cells(recipe, opened[TRAINING], spec)
-            kept.values.flat[cells[name].values[cells[name].values >= 0]] = True
-        except InputError as error:
-            refused[name] = Outcome.of(error)
+    for numbers in cells.values():
+        kept.values.flat[numbers.values[numbers.values >= 0]] = True
 
     small = sum(data.nbytes for data in opened.values()) <= min(SMALL_BYTES, resources.data_bytes // 4)
     staged = shared or not small or sum(stamp[1] for part in stamps.values() for stamp in part) > _SMALL_FILES_BYTES
@@ -136,6 +133,7 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
         region.pending = [product for product in prints if stamp_of(region.result_path(product)) != prints[product]]
         region.tile_shape = _tiling(region, resources.data_bytes // cell_bytes, keep_tiling)
         regions.append(region)
+    refused = {name: Outcome.of(error) for name, error in errors.items()}
     files_read = [file for files in own_files.values() for file in files]
     all_stamps = [stamp for part in stamps.values() for stamp in part]
     return Plan(recipe, resources, regions, refused, stagings, staged, scratch, files_read, all_stamps, cell_bytes)

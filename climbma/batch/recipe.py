@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from climbma.bma.options import Options
+from climbma.data.reading import Reading
 
 ProductName = Literal["fit", "skill", "weight_series", "figures", "report"]
 DEFAULT_PRODUCTS: list[ProductName] = ["fit", "skill", "weight_series", "figures", "report"]
@@ -87,22 +88,10 @@ class Section(BaseModel):
     )
 
 
-class SourceFile(Section):
+class SourceFile(Reading):
     """Files of one data set, with what they do not say of themselves."""
 
     path: Annotated[Annotated[Text, Tag("<text>")] | Annotated[list[Text], Tag("<list>")], Discriminator(_shape)]
-    variable: Text | None = None
-    units: Text | None = None
-    select: dict[str, Any] | None = None
-    stamp: Text | None = None
-    accumulation: Text | None = None
-    start: int | str | None = None
-    frequency: Text | None = None
-    anomaly: bool | None = None
-    first_lead: int | None = None
-    date_format: Text | None = None
-    decimal: Text | None = None
-    sheet: int | str | None = None
 
 
 Source = Annotated[
@@ -129,14 +118,16 @@ class RegionFile(Section):
     """Polygons or a mask in a file."""
 
     path: Text
-    name: Text | None = None
-    """One feature of a polygon file."""
+    name: Text | list[Text] | None = None
+    """One or more features of a polygon file."""
     field: Text | None = None
     """The property that names the features."""
-    code: int | None = None
-    """One value of a mask."""
+    code: int | list[int] | None = None
+    """One or more values of a mask."""
     variable: Text | None = None
     """The mask's variable."""
+    select: dict[str, Any] | None = None
+    """Labels to pick along the mask's other dimensions."""
 
 
 RegionSpec = Annotated[
@@ -229,7 +220,7 @@ class Recipe(Section):
     grid: float | Text | None = None
     """A resolution in degrees, a file or a model's name. By default, the observations' grid."""
     scenario: Text | None = None
-    members: Text = "mean"
+    members: Literal["mean", "keep"] = "mean"
     select: dict[str, Any] | None = None
     catalog: Texts | None = None
     """Your own catalog files."""

@@ -228,7 +228,8 @@ class _Run:
         jobs = ((name, partial(piece.stage, wait)) for name in needed for piece in needed[name].pieces(blocks[name]))
         for name, outcome in self._map("Reading", self.pool, jobs, sum(map(len, blocks.values()))):
             if outcome.error:
-                outcome.error = f"Copying the {name} input to {self.plan.scratch} failed. {outcome.error}"
+                if not outcome.refused:
+                    outcome.error = f"Copying the {name} input to {self.plan.scratch} failed. {outcome.error}"
                 for region in regions:
                     self._fail(region, outcome)
                 break
