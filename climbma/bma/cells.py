@@ -18,7 +18,11 @@ BlockFunction = Callable[[dict[str, np.ndarray], tuple[int, ...]], Outputs]
 
 
 def map_cells(
-    function: BlockFunction, inputs: Mapping[str, xr.DataArray], core: Sequence[Hashable], halo: int = 0
+    function: BlockFunction,
+    inputs: Mapping[str, xr.DataArray],
+    core: Sequence[Hashable],
+    halo: int = 0,
+    batch: int = BATCH_VALUES,
 ) -> xr.Dataset:
     """Apply `function(arrays, shape)` to every cell. Dask input stays lazy.
 
@@ -43,7 +47,7 @@ def map_cells(
     layout = function(empty, (1,) * len(horizontal))
     sizes = {dim: size for dims, array in layout.values() for dim, size in zip(dims, array.shape[1:], strict=True)}
     results = xr.apply_ufunc(
-        partial(_in_batches, function, {name: len(dims) for name, dims in cores.items()}, len(horizontal)),
+        partial(_in_batches, function, {name: len(dims) for name, dims in cores.items()}, len(horizontal), batch),
         *variables.values(),
         input_core_dims=list(cores.values()),
         output_core_dims=[list(dims) for dims, _ in layout.values()],
@@ -71,7 +75,7 @@ def map_cells(
 
 
 def _in_batches(
-    function: BlockFunction, ranks: dict[str, int], horizontal: int, *blocks: np.ndarray
+    function: BlockFunction, ranks: dict[str, int], horizontal: int, values: int, *blocks: np.ndarray
 ) -> np.ndarray | tuple[np.ndarray, ...]:
     cores = [block.shape[block.ndim - rank :] for block, rank in zip(blocks, ranks.values(), strict=True)]
     loop = np.broadcast_shapes(
@@ -81,7 +85,7 @@ def _in_batches(
     flat = [
         np.broadcast_to(block, loop + core).reshape(cells, *core) for block, core in zip(blocks, cores, strict=True)
     ]
-    batch = math.prod(shape) if horizontal else max(1, BATCH_VALUES // max(map(math.prod, cores)))
+    batch = math.prod(shape) if horizontal else max(1, values // max(map(math.prod, cores)))
     batch -= batch % 16 if batch > 16 and not horizontal else 0
     results: list[np.ndarray] = []
     for start in range(0, cells, batch):

@@ -11,7 +11,7 @@ import xarray as xr
 
 from climbma.bma import training
 from climbma.bma.automatic import settle
-from climbma.bma.cells import Outputs, map_cells
+from climbma.bma.cells import BATCH_VALUES, Outputs, map_cells
 from climbma.bma.inputs import model_names, paired
 from climbma.bma.options import Options
 from climbma.bma.plan import Params, Plan, Window
@@ -22,6 +22,7 @@ from climbma.common.errors import InputError
 from climbma.common.space import area_weights, horizontal_dims
 from climbma.kernels.layout import gather
 
+MANY_WINDOWS = 4
 REGION_VALUES = 2**24  # a region with more forecast values than this is fitted on evenly spread cells of it
 
 
@@ -30,7 +31,7 @@ class Variant(NamedTuple):
 
     plan: Plan
     weightings: tuple[str, ...]
-    view: Callable[[np.ndarray], np.ndarray] | None = None
+    view: Callable[[np.ndarray, Window], np.ndarray] | None = None
     effort: Effort = Effort()
 
 
@@ -41,12 +42,26 @@ class Trainer:
         if len(windows) > 1 or any(variant.view for variant in variants):  # bring the block into cache once
             block = block._replace(f=gather(block.f), y=gather(block.y))
         self.block, self.windows, self.variants, self._regional = block, windows, variants, regional
-        self.blocks = [block._replace(f=v.view(block.f)) if v.view else block for v in variants]
+        self._viewed: tuple[tuple[int, int], np.ndarray] | None = None
+
+    def forecasts(self, window: int, variant: int = 0) -> np.ndarray:
+        """The forecasts (cell, model, time) as a variant sees them, once it is trained on a window."""
+        view = self.variants[variant].view
+        if view is None:
+            return self.block.f
+        if self._viewed is None or self._viewed[0] != (window, variant):
+            self._viewed = (window, variant), view(self.block.f, self.windows[window])
+        return self._viewed[1]
 
     def __call__(self, window: int, variant: int = 0) -> list[Params]:
         """The parameters (cell, part, ...) of a window and a variant, one set for each weighting."""
-        plan, weightings, _, effort = self.variants[variant]
-        block, rows = self.blocks[variant], self.windows[window]
+        plan, weightings, view, effort = self.variants[variant]
+        rows = self.windows[window]
+        if rows.hide:
+            f = rows.hide(self.block.f, self.block.y)
+            block = self.block._replace(f=view(f, rows) if view else f)
+        else:
+            block = self.block._replace(f=self.forecasts(window, variant))
         if block.area is not None or not plan.options.over:
             return training.train(block, rows, plan, weightings, effort)
         own = training.climate(block, rows, plan)
@@ -96,7 +111,7 @@ class Job:
         if over:
             inputs = self._regions(over)
         function = partial(_consume_block, consume, windows, variants or [self.own])
-        return map_cells(function, inputs, ("_cell", "model", "time"), 2 * self.plan.options.pool)
+        return map_cells(function, inputs, ("_cell", "model", "time"), 2 * self.plan.options.pool, _batch(windows))
 
     def map_cells(self, consume: Consumer, windows: Sequence[Window], variants: Sequence[Variant] = ()) -> xr.Dataset:
         """What `consume` makes of each cell, with complete parameters for it even where the fit is regional."""
@@ -126,6 +141,11 @@ class Job:
                 array = array.isel({dim: rows for dim, rows in chosen.items() if len(rows)})
             arrays[name] = array.chunk(dict.fromkeys(over, -1)) if array.chunks else array
         return {name: array.stack(_cell=over, create_index=False) for name, array in arrays.items()}
+
+
+def _batch(windows: Sequence[Window]) -> int:
+    """Several windows make many small calls, which larger batches pay for."""
+    return BATCH_VALUES * (MANY_WINDOWS if len(windows) > 1 else 1)
 
 
 def _consume_block(

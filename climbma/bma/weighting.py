@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from climbma.bma.bic import bic_weights
 from climbma.bma.families import family_of
+from climbma.bma.mcmc import mcmc
 from climbma.bma.plan import Params, Plan
 from climbma.bma.pooling import neighbourhood_mean
+from climbma.bma.quick import spread_for
 from climbma.bma.sample import Corrected
 from climbma.bma.search import Effort
 from climbma.bma.status import Status
@@ -30,9 +33,15 @@ def em(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> P
     return pooled(found, data, plan, shape, effort)
 
 
+def _fixed(data: Corrected, weights: np.ndarray, plan: Plan, effort: Effort) -> Params:
+    if effort.quick and (plan.options.family, plan.options.variance) == ("normal", "common"):
+        return spread_for(data, weights)
+    return family_of(plan.options).solve(data, weights, False, plan, effort)
+
+
 def equal(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
     """The prior's weights."""
-    return family_of(plan.options).solve(data, plan.equal_weights(data.active), False, plan, effort)
+    return _fixed(data, plan.equal_weights(data.active), plan, effort)
 
 
 def best(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
@@ -40,9 +49,15 @@ def best(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) ->
     winner = plan.group[np.where(data.active & (data.error >= 0), data.error, np.inf).argmin(1)]
     winner = np.where((data.active & (plan.group == winner[:, None])).any(1), winner, plan.group[data.active.argmax(1)])
     weights = plan.equal_weights(data.active & (plan.group == winner[:, None]))
-    return family_of(plan.options).solve(
-        data, np.where(data.active, np.nan_to_num(weights), np.nan), False, plan, effort
-    )
+    return _fixed(data, np.where(data.active, np.fmax(weights, 0), np.nan), plan, effort)
 
 
-WEIGHTINGS: dict[str, Weighting] = {"em": em, "equal": equal, "best": best}
+def bic(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
+    """The probability that each model alone is the true one."""
+    weights, delta_bic = bic_weights(data, plan, shape)
+    found = family_of(plan.options).solve(data, weights, False, plan, effort)
+    # The solver rounds tiny weights to zero, but their ratios decide where the likeliest model is missing.
+    return pooled(found | {"weights": weights, "delta_bic": delta_bic}, data, plan, shape, effort)
+
+
+WEIGHTINGS: dict[str, Weighting] = {"em": em, "equal": equal, "best": best, "bic": bic, "mcmc": mcmc}

@@ -17,8 +17,9 @@ from climbma.common.errors import ClimbmaWarning
 
 # These flags let sums vectorise but leave NaN and infinity their meaning, so any kernel may test for them.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+OPTIONS["no_cfunc_wrapper"] = True
 # A helper allocates nothing and so needs no reference counts, whose atomic updates outweigh a short record's sums.
-HELPER_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+HELPER_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
 
 helper = numba.njit(**HELPER_OPTIONS)
 inlined = numba.njit(**HELPER_OPTIONS, forceinline=True)
@@ -57,7 +58,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     def dispatcher() -> Any:
         function.__qualname__ = f"{function.__name__}_{_DIGEST}"  # the cache's files are named after it
         try:
-            return numba.njit(**OPTIONS, cache=True, no_cfunc_wrapper=True)(function)
+            return numba.njit(**OPTIONS, cache=True)(function)
         except RuntimeError:
             _warn_uncached()
             return numba.njit(**OPTIONS)(function)
@@ -65,7 +66,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*args: Any) -> Any:
         compiled = dispatcher()
-        if not compiled.signatures:
+        if not compiled.overloads:
             folder = compiled.stats.cache_path
             turn = FileLock(Path(folder, f"{function.__name__}.lock")) if folder else nullcontext()
             with turn, event.install_listener("numba:compile", _Announce()):

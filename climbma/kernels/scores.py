@@ -103,13 +103,14 @@ def ensemble_quantile(x: np.ndarray, w: np.ndarray, level: float, out: np.ndarra
 
 @kernel
 def run_sums(values: np.ndarray, used: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    """Sum values (cell, time) over the `used` times of each run between `bounds`, into out (cell, run)."""
-    for cell in range(len(values)):
-        for run in range(len(bounds) - 1):
-            row, counts, total = values[cell, bounds[run] : bounds[run + 1]], used[cell, bounds[run] :], 0.0
-            for t in range(len(row)):
-                total += row[t] if counts[t] else 0.0
-            out[cell, run] = total
+    """Sum values (method, cell, time) over the `used` times of each run between `bounds`: (cell, method, run)."""
+    for method in range(len(values)):
+        for cell in range(len(used)):
+            for run in range(len(bounds) - 1):
+                total = 0.0
+                for t in range(np.uint64(bounds[run]), np.uint64(bounds[run + 1])):
+                    total += values[method, cell, t] if used[cell, t] else 0.0
+                out[cell, method, run] = total
 
 
 @kernel
@@ -128,3 +129,37 @@ def persistence(gain: np.ndarray, count: np.ndarray, out: np.ndarray) -> None:
                 squares, lagged, before = squares + residual**2, lagged + residual * before, residual
         out[0, cell], out[1, cell] = runs, total / np.sqrt(squares * runs / (runs - 1))
         out[2, cell] = lagged / squares if squares > 0 else 0.0
+
+
+@kernel
+def standardised_mean(f: np.ndarray, trained: np.ndarray, share: np.ndarray, centred: bool, out: np.ndarray) -> None:
+    """The mean (cell, time) of the members present, each first brought to the members' average spread.
+
+    If `centred`, to their average level too. Levels and spreads are those of the rows where `trained` is set.
+    """
+    cells, members, times = f.shape
+    present = np.empty(times)
+    for cell in range(cells):
+        mean, level, spread, total = out[cell], 0.0, 0.0, 0.0
+        for t in range(times):
+            mean[t] = present[t] = 0.0
+        for k in range(members):
+            row, anchor, count, first, second = f[cell, k], 0.0, 0.0, 0.0, 0.0
+            for t in range(times):
+                if trained[t] > 0 and row[t] == row[t]:
+                    anchor = row[t]
+                    break
+            for t in range(times):
+                counts = trained[t] if row[t] == row[t] else 0.0
+                x = row[t] - anchor if counts > 0 else 0.0
+                count, first, second = count + counts, first + x, second + x * x
+            if count > 0:
+                own = np.sqrt(larger(second - first * first / count, 0.0) / count)
+                centre, weight = anchor + first / count if centred else 0.0, share[k]
+                gain = weight / own if own > 0 else 0.0
+                level, spread, total = level + weight * centre, spread + weight * own, total + weight
+                for t in range(times):
+                    mean[t] += gain * (row[t] - centre) if row[t] == row[t] else 0.0
+                    present[t] += weight if row[t] == row[t] else 0.0
+        for t in range(times):
+            mean[t] = (level + spread * mean[t] / present[t]) / total

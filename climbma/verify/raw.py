@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from climbma.bma.plan import Plan, Window
 from climbma.kernels import scores
 
 
@@ -18,15 +19,15 @@ def _has_members(group: np.ndarray) -> bool:
     return bool(group.max() + 1 < len(group))
 
 
-def ensemble_mean(group: np.ndarray, f: np.ndarray) -> np.ndarray:
-    """The mean (cell, 1, time) of the models present."""
-    mean = f.mean(1, keepdims=True)
-    mixed = np.flatnonzero(np.isnan(mean).any((1, 2)) | _has_members(group))
-    if len(mixed):
-        weights = _member_weights(f[mixed], group) if _has_members(group) else np.isfinite(f[mixed])
-        total = weights.sum(1)
-        mean[mixed, 0] = np.where(weights > 0, weights * f[mixed], 0).sum(1) / np.where(total > 0, total, np.nan)
-    return mean
+def ensemble_mean(plan: Plan, f: np.ndarray, window: Window) -> np.ndarray:
+    """The mean (cell, 1, time) of the models, each standardised on the window, so that none dominates by its scale.
+
+    Rain and wind are only rescaled, so that they keep their zeros.
+    """
+    trained, mean = np.zeros(f.shape[2]), np.empty((len(f), f.shape[2]))
+    trained[window.rows] = 1
+    scores.standardised_mean(f, trained, 1 / np.bincount(plan.group)[plan.group], plan.options.family == "normal", mean)
+    return mean[:, None]
 
 
 @cache

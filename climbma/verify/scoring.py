@@ -1,20 +1,26 @@
 """A block of cells' held-out forecasts beside the observations, and their mean scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from climbma.bma.cells import Outputs
-from climbma.bma.distribution import Distribution
+from climbma.bma.distribution import Distribution, Normals
 from climbma.bma.job import Trainer
 from climbma.kernels import scores
 from climbma.kernels.layout import gather
+from climbma.kernels.normal_scores import LEAST_SIGMA, main_scores
 from climbma.verify.raw import Members
 from climbma.verify.significance import paired_p_values, run_bounds
 from climbma.verify.trial import METHODS, Trial
+
+RAW = METHODS.index("raw_ensemble")
+CERTAIN = 10 * LEAST_SIGMA  # a CRPS this small is that of a forecast with no spread
+Extra = Callable[[Distribution, slice], np.ndarray]
 
 # name: (long name, whether it is in the variable's units)
 SCORES: dict[str, tuple[str, bool]] = {
@@ -29,77 +35,70 @@ SCORES: dict[str, tuple[str, bool]] = {
 
 
 class Scored:
-    """Every method's value of each score, as lists of (cell, time), and their means over the samples that all share."""
+    """What each method made of each held-out sample, as (method, cell, time), and means over the samples all share.
 
-    def __init__(self, trial: Trial, trainer: Trainer) -> None:
-        self.trial, self.forecasts = trial, trial.forecasts(trainer)
-        self.y = gather(trainer.block.y, trial.rows)
-        self.crps = self.each(lambda forecast: forecast.crps(self.y))
-        self.used = np.isfinite(sum(self.crps))
+    `more` names further values to take from each forecast, given the method, its forecast and a slice of the times.
+    """
+
+    def __init__(self, trial: Trial, trainer: Trainer, more: Mapping[str, Extra] = {}) -> None:
+        self.trial, self.y = trial, gather(trainer.block.y, trial.rows)
+        main = np.empty((4, len(METHODS), *self.y.shape))
+        self.crps, self.error, self.miss, self.pit = main  # the errors are those of the mean and of the median
+        self.more = {name: np.empty_like(self.crps) for name in more}
+        self.raw = Members(gather(trainer.block.f, trial.rows), trial.plan.group)
+        pieces = chain(
+            [("raw_ensemble", self.raw, slice(None))],
+            ((*pair, span) for fold, span in enumerate(trial.spans) for pair in trial.forecasts(trainer, fold)),
+        )
+        for method, forecast, span in pieces:
+            main[:, METHODS.index(method), :, span] = _main_values(forecast, self.y[:, span])
+            for name, extra in more.items():
+                self.more[name][METHODS.index(method), :, span] = extra(forecast, span)
+        self.used = np.isfinite(self.crps.sum(0))
         self.whole = np.array([0, len(trial.rows)])
 
-    def each(self, function: Callable[[Distribution], np.ndarray]) -> list[np.ndarray]:
-        return [function(forecast) for forecast in self.forecasts.values()]
-
-    def sums(self, values: list[np.ndarray], bounds: np.ndarray) -> np.ndarray:
-        """(cell, method, run)."""
-        out = np.empty((len(values), len(self.y), len(bounds) - 1))
-        for own, total in zip(values, out, strict=True):
-            scores.run_sums(np.ascontiguousarray(own, float), self.used, bounds, total)
-        return out.swapaxes(0, 1)
+    def sums(self, values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """(cell, method, run), from (method, cell, time)."""
+        out = np.empty((len(self.y), len(values), len(bounds) - 1))
+        scores.run_sums(np.ascontiguousarray(values, float), self.used, bounds, out)
+        return out
 
     def counts(self, bounds: np.ndarray) -> np.ndarray:
         """(cell, 1, run)."""
-        return self.sums([self.used], bounds)
+        return self.sums(self.used[None], bounds)
 
     @cached_property
     def count(self) -> np.ndarray:
         return self.used.sum(1, dtype=np.int32)
 
-    def mean(self, values: list[np.ndarray]) -> np.ndarray:
+    def mean(self, values: np.ndarray) -> np.ndarray:
         """(cell, method)."""
         return ratio(self.sums(values, self.whole)[..., 0], self.count[:, None])
 
     @cached_property
-    def means(self) -> list[np.ndarray]:
-        return self.each(lambda forecast: forecast.mean())
-
-    @cached_property
-    def errors(self) -> list[np.ndarray]:
-        return [mean - self.y for mean in self.means]
-
-    @cached_property
-    def misses(self) -> list[np.ndarray]:
-        return self.each(lambda forecast: np.abs(forecast.quantile(0.5) - self.y))
-
-    def pit(self, method: str) -> tuple[np.ndarray, np.ndarray]:
-        """P(X < y) and P(X <= y). They differ at no rain, at a certain forecast and at a tie with a raw member."""
-        forecast = self.forecasts[method]
-        upper = forecast.cdf(self.y)
-        if isinstance(forecast, Members):
-            return forecast.cdf(np.nextafter(self.y, -np.inf)), upper
-        atom = self.crps[METHODS.index(method)] <= 1e-12 * np.abs(self.y) + 1e-90
+    def pit_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """P(X < y) and P(X <= y). They differ at no rain and at a certain forecast that came true."""
+        atom = self.crps <= 1e-12 * np.abs(self.y) + CERTAIN
+        upper = np.where(atom, 1.0, self.pit) if atom.any() else self.pit
         if self.trial.plan.options.family != "normal":
             atom |= self.y <= 0
         return (np.where(atom, 0.0, upper) if atom.any() else upper), upper
 
     @cached_property
-    def pits(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        return {name: self.pit(name) for name in METHODS if name != "raw_ensemble"}
-
-    @cached_property
-    def covered(self) -> list[np.ndarray]:
+    def covered(self) -> np.ndarray:
         """Whether y lies from the 5% to the 95% quantile, which the distribution function shows at less cost."""
-        inside = {name: (upper >= 0.05) & (lower <= 0.95) for name, (lower, upper) in self.pits.items()}
-        raw = self.forecasts["raw_ensemble"]
-        inside["raw_ensemble"] = (raw.quantile(0.05) <= self.y) & (self.y <= raw.quantile(0.95))
-        return [inside[name] for name in METHODS]
+        lower, upper = self.pit_range
+        inside = (upper >= 0.05) & (lower <= 0.95)
+        inside[RAW] = (self.raw.quantile(0.05) <= self.y) & (self.y <= self.raw.quantile(0.95))
+        return inside
 
     def p_values(self) -> np.ndarray:
         bounds = run_bounds(self.trial.times)
         sums = self.sums(self.crps, bounds)
         gain = sums[:, 1:] - sums[:, :1]
-        same = (np.abs(gain) <= 1e-6 * sums[:, :1] + 1e-80).all(-1)  # one forecast, but for the solver's tolerance
+        same = (np.abs(gain) <= 1e-4 * sums[:, :1] + 1e3 * CERTAIN).all(
+            -1
+        )  # one forecast, but for the solver's tolerance
         p = np.where(same, 1.0, paired_p_values(gain, self.counts(bounds)))
         return np.where(self.count[:, None] > 0, np.insert(p, 0, np.nan, 1), np.nan)
 
@@ -108,14 +107,24 @@ class Scored:
         crps = self.mean(self.crps)
         found = {
             "crps": crps,
-            "crpss": 1 - ratio(crps, crps[:, -1:], least=1e-80),
-            "rmse": np.sqrt(self.mean([error**2 for error in self.errors])),
-            "mae": self.mean(self.misses),
+            "crpss": 1 - ratio(crps, crps[:, -1:], least=CERTAIN),
+            "rmse": np.sqrt(self.mean(self.error**2)),
+            "mae": self.mean(np.abs(self.miss)),
             "coverage_90": self.mean(self.covered),
             "p_value": self.p_values(),
             "n_samples": np.repeat(self.count[:, None], len(METHODS), 1),
         }
         return {name: (("method",), values) for name, values in found.items()}
+
+
+def _main_values(forecast: Distribution, y: np.ndarray) -> np.ndarray:
+    """The CRPS, the errors of the mean and of the median, and P(X <= y): in one pass for a normal mixture."""
+    if not isinstance(forecast, Normals):
+        return np.array([forecast.crps(y), forecast.mean() - y, forecast.quantile(0.5) - y, forecast.cdf(y)])
+    z, sigma = np.ascontiguousarray((y - forecast.offset) / forecast.scale), forecast.mixture.sigma
+    main_scores(*forecast.mixture, z, bool((sigma == sigma[:, :1]).all()), out := np.empty((4, *z.shape)))
+    out[:3] *= forecast.scale + 0 * z
+    return out
 
 
 def ratio(above: np.ndarray, below: np.ndarray, least: float = 0.0) -> np.ndarray:

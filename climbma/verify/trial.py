@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -13,16 +14,18 @@ from climbma.bma import training
 from climbma.bma.distribution import Distribution, piecewise
 from climbma.bma.job import Consumer, Job, Trainer, Variant
 from climbma.bma.options import PRESETS, Options
-from climbma.bma.parameters import describe
-from climbma.bma.plan import Params, Plan
+from climbma.bma.parameters import PARAMETERS, describe
+from climbma.bma.plan import Params, Plan, Window
+from climbma.bma.search import Effort
+from climbma.bma.statistical import hider
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import ClimbmaWarning
-from climbma.kernels.layout import gather
-from climbma.verify.raw import Members, ensemble_mean
+from climbma.verify.raw import ensemble_mean
 from climbma.verify.splits import WHOLE_YEARS, Fold, Split
 
 METHODS = ("bma", "equal_weights", "best_model", "mean_regression", "raw_ensemble", "climatology")
 FITTED = (("bma", "equal_weights", "best_model"), ("mean_regression",), ("climatology",))  # by variant
+QUICK = Effort(quick=True)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Trial:
     @classmethod
     def of(cls, job: Job, split: Split) -> Self:
         folds, options = split.divide(job.plan), job.plan.options
+        hiders = [hider(job.forecast, job.plan.timeline, fold.test) for fold in folds]
+        folds = [Fold(fold.train._replace(hide=hide), fold.test) for fold, hide in zip(folds, hiders, strict=True)]
         timeline, record = job.plan.timeline, job.plan.timeline[job.plan.record.rows]
         seasonal = len(np.unique(record.month)) > 1 and timeline.unit in ("month", "day")
         # One year of days shows a cycle, but one year of months cannot tell it from the weather.
@@ -57,9 +62,9 @@ class Trial:
             split,
             folds,
             [
-                Variant(plan, (options.weighting, "equal", "best")),
-                Variant(_single(shared | own, timeline), ("equal",), partial(ensemble_mean, plan.group)),
-                Variant(_single(shared | plain, timeline), ("equal",), _no_information),
+                Variant(plan, (options.weighting, "equal", "best"), None, QUICK),
+                Variant(_single(shared | own, timeline), ("equal",), partial(ensemble_mean, plan), QUICK),
+                Variant(_single(shared | plain, timeline), ("equal",), _no_information, QUICK),
             ],
         )
 
@@ -99,34 +104,43 @@ class Trial:
         attrs |= {"evaluation": "held out", "scheme": scheme, "folds": len(self.folds), "split": json.dumps(given)}
         return result.assign_attrs(attrs)
 
-    def forecast(self, params: Params, f: np.ndarray, rows: np.ndarray, variant: int = 0) -> Distribution:
-        """A variant's forecast for some rows of f (cell, model, time)."""
-        plan = self.variants[variant].plan
-        return training.forecast(
-            params, f[..., rows[0] : rows[-1] + 1], plan.timeline[rows], plan.part_of(rows), plan.options
-        )
+    def forecast(self, params: Params, f: np.ndarray, fold: int, variant: int = 0) -> Distribution:
+        """A variant's forecast of a fold's held-out rows, from all of f (cell, model, time)."""
+        plan, rows = self.variants[variant].plan, self.folds[fold].test
+        return training.forecast(params, f, plan.timeline[rows], plan.part_of(rows), plan.options, rows)
 
     def joined(self, pieces: list[Distribution], cells: int) -> Distribution:
         """The folds' forecasts as one, over `rows`."""
         spans: list[Any] = self.spans
         return piecewise(list(zip(spans, pieces, strict=True)), (cells, len(self.rows)))
 
-    def forecasts(self, trainer: Trainer) -> dict[str, Distribution]:
-        """Every method's held-out forecasts for a block of cells."""
-        pieces: dict[str, list[Distribution]] = {name: [] for names in FITTED for name in names}
-        for w, fold in enumerate(self.folds):
-            for v, names in enumerate(FITTED):
-                for name, params in zip(names, trainer(w, v), strict=True):
-                    pieces[name].append(self.forecast(params, trainer.blocks[v].f, fold.test, v))
-        joined = {name: self.joined(own, len(trainer.block.y)) for name, own in pieces.items()}
-        joined["raw_ensemble"] = Members(gather(trainer.block.f, self.rows), self.plan.group)
-        return {name: joined[name] for name in METHODS}
+    def forecasts(self, trainer: Trainer, fold: int) -> Iterator[tuple[str, Distribution]]:
+        """Each fitted method's forecast of a fold, for a block of cells."""
+        for v, names in enumerate(FITTED):
+            for name, params in zip(names, trainer(fold, v), strict=True):
+                f = trainer.forecasts(fold, v)
+                if name == "best_model":
+                    params, f = _alone(params, f, trainer.block.y)
+                yield name, self.forecast(params, f, fold, v)
+
+
+def _alone(params: Params, f: np.ndarray, y: np.ndarray) -> tuple[Params, np.ndarray]:
+    """Only each cell's model with all the weight, where no other has to stand in for it: a cheaper forecast."""
+    weights, cells = params["weights"], np.arange(len(f))
+    if weights.shape[1] > 1 or ((weights > 0) & (weights < 1)).any():
+        return params, f
+    winner = (weights[:, 0] > 0).argmax(1)
+    own = f[cells, winner]
+    if (np.isnan(own) & (y == y) & (weights[cells, 0, winner] > 0)[:, None]).any():
+        return params, f
+    per_model = [name for name, array in params.items() if array.ndim > 2 and PARAMETERS[name][0][0] == "model"]
+    return params | {name: params[name][cells, :, winner][:, :, None] for name in per_model}, own[:, None]
 
 
 def _single(options: dict[str, Any], timeline: Timeline) -> Plan:
     return Plan.of(Options(**options), timeline, ["only"])
 
 
-def _no_information(f: np.ndarray) -> np.ndarray:
+def _no_information(f: np.ndarray, window: Window) -> np.ndarray:
     """A model that never varies: its slope is 0, so that its forecast is the observations' own climate."""
     return np.ones((len(f), 1, f.shape[2]))
