@@ -22,12 +22,12 @@ def merge_tiles(region: Region, product: str) -> xr.Dataset:
     )
     grid = region.cells.dims
     if len(paths) == 1 and all(first.sizes.get(dim, size) == size for dim, size in region.cells.sizes.items()):
-        merged = first.chunk("auto") if region.one_piece else first.load()
+        merged = first.chunk("auto") if region.one_piece else first.compute()
         merged.set_close(first.close)
         return merged
 
     with first:
-        merged = first.drop_dims(grid).load().assign_coords(region.cells.coords)
+        merged = first.drop_dims(grid, errors="ignore").load().assign_coords(region.cells.coords)
         for name, array in merged.data_vars.items():
             if array.attrs.pop("merge", None) == "sum":
                 array.values = sum(_read(path, name) for path in dict.fromkeys(paths)).astype(array.dtype)  # type: ignore[union-attr]

@@ -48,11 +48,19 @@ class Region:
         """Whether the fit joins the cells, so that a single tile must cover them and read them lazily."""
         return bool(set(self.recipe.fit.over or ()) & set(self.cells.dims))
 
-    @cached_property
+    @property
     def windows(self) -> dict[str, Window]:
-        """Each tile's name and its part of the region's grid, in C order."""
-        shape = self.cells.sizes if self.one_piece else self.tile_shape
-        sizes = self.cells.sizes
+        """Each tile's name and its part of the region's grid."""
+        return {"0": self.whole} if self.one_piece else self.blocks
+
+    @property
+    def whole(self) -> Window:
+        return {dim: slice(0, size) for dim, size in self.cells.sizes.items()}
+
+    @cached_property
+    def blocks(self) -> dict[str, Window]:
+        """The region's grid in parts of the tile shape, in C order."""
+        shape, sizes = self.tile_shape, self.cells.sizes
         parts = [[slice(i, min(i + shape[dim], sizes[dim])) for i in range(0, sizes[dim], shape[dim])] for dim in sizes]
         return {str(n): dict(zip(sizes, window, strict=True)) for n, window in enumerate(product(*parts))}
 

@@ -15,6 +15,7 @@ from filelock import FileLock
 from climbma.batch.products import PRODUCTS
 from climbma.batch.region import BLANK, TRAINING, Region, Window, halo_width, stamp_of
 from climbma.batch.workers import describe
+from climbma.common.errors import InputError
 from climbma.common.netcdf import NETCDF_LOCK, atomic, read_netcdf, write_netcdf
 from climbma.common.space import horizontal_dims, is_global, longitude
 
@@ -75,7 +76,7 @@ class Tile:
     def _is_unobserved(self) -> bool:
         if self.lazy or self.region.options is None:
             return False
-        return bool(np.isnan(self.region.sources[TRAINING].stores["obs"].read(self.region.cells.values)).all())
+        return not _is_observed(self.region, self.region.cells.values)
 
     def _blank(self) -> "Tile":
         """One empty cell of this tile. Its results stand for all the others."""
@@ -98,6 +99,10 @@ class Tile:
             self._results.clear()
 
 
+def _is_observed(region: Region, cells: np.ndarray) -> bool:
+    return not np.isnan(region.sources[TRAINING].stores["obs"].read(np.asarray(cells))).all()
+
+
 def cut_tile(region: Region, name: str) -> Tile:
     """A named tile with its halo, which continues across the seam of a global grid."""
     window = region.windows[min(region.outside, key=int) if name == BLANK else name]
@@ -118,8 +123,7 @@ def cut_tile(region: Region, name: str) -> Tile:
 
 def whole_tile(region: Region, stored: tuple[str, ...] = ()) -> Tile:
     """The whole region as one tile."""
-    window = {dim: slice(0, size) for dim, size in region.cells.sizes.items()}
-    return Tile(region, "whole", window, window, stored)
+    return Tile(region, "whole", region.whole, region.whole, stored)
 
 
 def settle(region: Region) -> dict[str, Any]:
@@ -127,6 +131,8 @@ def settle(region: Region) -> dict[str, Any]:
     path = region.scratch / f"options-{region.fingerprint}.json"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
+            if not any(_is_observed(region, region.cells.values[tuple(w.values())]) for w in region.blocks.values()):
+                raise InputError("None of its cells has an observation. Check its place, and the recipe's `period`.")
             ensemble = whole_tile(region).training
             with dask.config.set(scheduler="synchronous") if ensemble.chunks else nullcontext():
                 options = region.recipe.fit.settle(ensemble.forecast, ensemble.obs)

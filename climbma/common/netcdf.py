@@ -18,6 +18,7 @@ from climbma.common.version import FORMAT_VERSION, __version__
 # The NetCDF library is not thread-safe, and xarray's own lock leaves out the calls that read and write headers.
 NETCDF_LOCK = threading.RLock()
 
+_RECORD_DIMS = ("time", "year", "trained_to", "month", "season", "lead")  # CDO takes the first of these for time
 _CHUNK_VALUES = 2**16
 _INT32 = np.iinfo(np.int32)
 
@@ -40,10 +41,10 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_netcdf(data: xr.Dataset, path: str | os.PathLike[str], *, compress: bool = True) -> None:
     """Write a result with climbma's version and format version. Lazy data are computed chunk by chunk.
 
-    The file keeps to what CF 1.8 and CDO both accept: `time` or `year` is the record dimension and comes first,
+    The file keeps to what CF 1.8 and CDO both accept: time or its like is the record dimension and comes first,
     labels are character arrays, and integers have at most 32 bits.
     """
-    record = [dim for dim in ("time", "year") if dim in data.dims][:1]
+    record = [dim for dim in _RECORD_DIMS if dim in data.dims][:1]
     data = data.transpose(*record, ...).copy()
     data.attrs = {
         "title": "Bayesian model averaging of a climate ensemble",

@@ -20,7 +20,9 @@ def compute(tile: "Tile") -> xr.Dataset:
 
 
 def finish(skill: xr.Dataset, recipe: Recipe) -> xr.Dataset:
-    return skill
+    from climbma.verify.significance import with_significance
+
+    return with_significance(skill)
 
 
 def summarise(results: Results) -> dict[str, Any]:
