@@ -44,56 +44,74 @@ def _sum_over_models(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.einsum("ckt,ckt->ct", weights, values)
 
 
-def _scratch(width: int = 0) -> np.ndarray:
-    return np.empty((6, max(quantiles.SPAN, width)))
+def _scratch() -> np.ndarray:
+    return np.empty((6, quantiles.SPAN))
 
 
 class Normals:
-    """offset + scale X, where X is a mixture of normals. A NaN scale means no forecast; a sigma of 0, certainty."""
+    """offset + scale X, where X is a mixture of normals. A NaN scale means no forecast; a sigma of 0, certainty.
+
+    `sigma` is (cell, model), or (cell, 1) where the models share one.
+    """
 
     def __init__(
         self, weights: np.ndarray, means: np.ndarray, sigma: np.ndarray, offset: Any, scale: np.ndarray
     ) -> None:
-        sigma = np.fmax(np.broadcast_to(sigma, weights.shape[:2]), 1e-100)
-        self.mixture = normal_mixture.NormalMixture(weights, means, np.ascontiguousarray(sigma))
-        self.offset, self.scale = offset, scale
+        cells, members, times = means.shape
+        unit = np.fmax(np.fmax.reduce(sigma, 1), 0)
+        rows, self._used = (1, cells * times) if sigma.shape[1] == 1 else (cells, times)
+        length = self._used + -self._used % 64  # every value takes the same vector instructions, wherever it stands
+        padded = np.empty((2, rows, members, length))
+        padded[..., self._used :] = 0
+        ratio = np.fmax(sigma / unit[:, None].clip(1e-300), 1e-30) if sigma.shape[1] > 1 else np.ones((1, members))
+        self._mixture = normal_mixture.NormalMixture(padded[0], padded[1], np.where(unit[:rows, None] > 0, ratio, 1.0))
+        centre, width = np.empty((2, cells, times))
+        normal_mixture.arrange(weights, means, unit, centre, width, self._mixture)
+        self._centre, self._width, self._certain = offset + scale * centre, scale * width, unit[:, None] == 0
+
+    def _laid_out(self, values: np.ndarray) -> np.ndarray:
+        row = np.zeros(self._mixture.mean.shape[::2], values.dtype)
+        row[:, : self._used] = values.reshape(len(row), -1)
+        return row
+
+    def _by_cell(self, row: np.ndarray) -> np.ndarray:
+        return row[:, : self._used].reshape(self._centre.shape + row.shape[2:])
 
     def _at(self, kernel: Any, x: np.ndarray, *scratch: np.ndarray) -> np.ndarray:
-        z = np.ascontiguousarray((x - self.offset) / self.scale)
-        out = np.empty_like(z)
-        kernel(self.mixture, z.clip(-1e30, 1e30), out, *scratch)
-        return np.where(z == z, out, np.nan)
+        z = (x - self._centre) / self._width
+        out = np.empty(self._mixture.mean.shape[::2])
+        kernel(self._mixture, self._laid_out(z.clip(-1e120, 1e120)), out, *scratch)
+        return np.where(z == z, self._by_cell(out), np.nan)
 
     def mean(self) -> np.ndarray:
-        return self.offset + self.scale * _sum_over_models(*self.mixture[:2])
+        return self._centre
 
     def std(self) -> np.ndarray:
-        weights, means, sigma = self.mixture
-        between = (means - _sum_over_models(weights, means)[:, None]) ** 2
-        return self.scale * np.sqrt(_sum_over_models(weights, between + sigma[..., None] ** 2))
+        weights, means, sigma = self._mixture
+        return self._width * np.sqrt(self._by_cell(_sum_over_models(weights, means**2 + sigma[..., None] ** 2)))
 
     def quantile(self, level: float) -> np.ndarray:
-        out = np.full(self.scale.shape, np.inf if level else -np.inf)
+        out = np.full(self._mixture.mean.shape[::2], np.inf if level else -np.inf)
         if 0 < level < 1:
-            normal_mixture.normal_quantile(self.mixture, level, NormalDist().inv_cdf(level), out, _scratch())
-        return self.offset + self.scale * out
+            normal_mixture.normal_quantile(self._mixture, level, NormalDist().inv_cdf(level), out, _scratch())
+        return self._centre + self._width * self._by_cell(out)
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
-        certain = (self.mixture.sigma <= 1e-100).all(1, keepdims=True)
-        if certain.any():  # the whole of a point mass lies at or below itself
-            x = np.where(certain, x + 1e-12 * np.abs(x).clip(1e-80, 1e30), x)
+        if self._certain.any():  # the whole of a point mass lies at or below itself
+            x = np.where(self._certain, x + 1e-12 * np.abs(x).clip(1e-80, 1e30), x)
         return self._at(normal_mixture.normal_cdf, x, _scratch())
 
     def crps(self, y: np.ndarray) -> np.ndarray:
-        return self.scale * self._at(normal_mixture.normal_crps, y)
+        return self._width * self._at(normal_mixture.normal_crps, y)
 
     def log_score(self, y: np.ndarray) -> np.ndarray:
-        return np.log(self.scale) - self._at(normal_mixture.normal_log_density, y, np.empty(self.scale.shape[1]))
+        total = np.empty(self._mixture.mean.shape[2])
+        return np.log(self._width) - self._at(normal_mixture.normal_log_density, y, total)
 
     def sample(self, keys: np.ndarray, count: int) -> np.ndarray:
-        out = np.empty((*keys.shape, count))
-        normal_mixture.normal_draws(self.mixture, keys.copy(), out)
-        return np.asarray(self.offset)[..., None] + self.scale[..., None] * out
+        out = np.empty((len(self._mixture.mean), self._used, count))
+        normal_mixture.normal_draws(self._mixture, self._laid_out(keys), out)
+        return self._centre[..., None] + self._width[..., None] * self._by_cell(out)
 
 
 class Gammas:

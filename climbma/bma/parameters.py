@@ -31,6 +31,7 @@ PARAMETERS: dict[str, tuple[tuple[str, ...], str]] = {
     "obs_scale": (("cycle_month",), "observed spread in each calendar month"),
     "model_cycle": (("model", "cycle_term"), "terms of the model's seasonal cycle"),
     "model_scale": (("model", "cycle_month"), "the model's spread in each calendar month"),
+    "wet_shift": (("model", "cycle_month"), "the model's mean anomaly when it rains, in each calendar month"),
     "dry_cycle": (("cycle_month",), "log odds of zero in each calendar month"),
     "model_ratio": (("model", "cycle_term"), "factor of the model's correction in each calendar month"),
     "obs_quantiles": (("cycle_term", "quantile_term"), "observed quantiles"),
@@ -40,6 +41,12 @@ PARAMETERS: dict[str, tuple[tuple[str, ...], str]] = {
     "multiplicity": (("model",), "number of runs and copies of the model"),
     "response_error": (("model",), "error in the local forced response"),
     "constraint_error": (("model",), "error in the forced response of the constraining series"),
+    "delta_bic": (("model",), "BIC of the model alone, less the lowest"),
+    "weights_std": (("model",), "posterior standard deviation of the model weight"),
+    "weights_lower": (("model",), "lower end of the 90% credible interval of the model weight"),
+    "weights_upper": (("model",), "upper end of the 90% credible interval of the model weight"),
+    "r_hat": (("model",), "split R-hat of the weight's chains"),
+    "ess": (("model",), "effective sample size of the weight's chains"),
     "trace": (("start", "iteration"), "in-sample log-likelihood"),
 }
 PART_DIMS = ("month", "season", "trained_to")

@@ -40,7 +40,7 @@ class GammaMixture(NamedTuple):
     mean: np.ndarray  # (cell, model, time)
     shape: np.ndarray  # (cell, model, time)
     zero: np.ndarray  # (cell, time): the probability of zero
-    scratch: np.ndarray  # (6, the larger of model and quantiles.SPAN)
+    scratch: np.ndarray  # (6, quantiles.SPAN)
 
 
 @implements(quantiles.cumulate, GammaMixture)

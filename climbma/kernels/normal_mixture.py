@@ -10,6 +10,8 @@ from climbma.kernels.compiling import kernel
 from climbma.kernels.solver import implements
 from climbma.kernels.special import LOG_ROOT_2PI, exp, larger, log, mean_distance, normal_cdf_pdf, smaller
 
+SPAN = 256
+
 
 class NormalMixture(NamedTuple):
     """Finite everywhere: a missing member has weight 0."""
@@ -17,6 +19,38 @@ class NormalMixture(NamedTuple):
     weights: np.ndarray  # (cell, model, time)
     mean: np.ndarray  # (cell, model, time)
     sigma: np.ndarray  # (cell, model), above zero
+
+
+@kernel
+def arrange(
+    weights: np.ndarray, means: np.ndarray, unit: np.ndarray, centre: np.ndarray, width: np.ndarray, out: NormalMixture
+) -> None:
+    """Fill `out` with the mixtures (cell, model, time) about their own means, `centre`, in units of `width`.
+
+    The width is the cell's `unit`, or the rounding of the centre if that is more. Where `out` has a single row,
+    the cells stand in it one after another, so that vector loops stay long however short the record.
+    """
+    cells, members, times = means.shape
+    flat_w, flat_mean = weights.reshape(-1), means.reshape(-1)
+    to_w, to_mean = out.weights.reshape(-1), out.mean.reshape(-1)
+    inverse, length = np.empty(times), out.mean.shape[2]
+    for cell in range(cells):
+        middle, own = centre[cell], width[cell]
+        middle.fill(0.0)
+        for k in range(members):
+            source = np.uint64((cell * members + k) * times)
+            for t in range(np.uint64(times)):
+                middle[t] += flat_w[source + t] * flat_mean[source + t]
+        for t in range(times):
+            own[t] = larger(unit[cell], 1e-14 * abs(middle[t]) + 1e-100)
+            inverse[t] = 1 / own[t]
+        first = cell * times if len(out.mean) == 1 else cell * members * length
+        for k in range(members):
+            source, place = np.uint64((cell * members + k) * times), np.uint64(first + k * length)
+            for t in range(np.uint64(times)):
+                weight = flat_w[source + t]
+                to_w[place + t] = weight
+                to_mean[place + t] = (flat_mean[source + t] - middle[t]) * inverse[t] if weight > 0 else 0.0
 
 
 @implements(quantiles.cumulate, NormalMixture)
@@ -37,15 +71,15 @@ def _bracket(mixture: NormalMixture, cell: int, start: int, level: float, z: flo
     """The quantile lies among those of the components. The guess is their weighted mean, widened by their spread."""
     guess, low, high = bounds[0], bounds[1], bounds[2]
     for t in range(n):
-        guess[t], low[t], high[t] = 0.0, np.inf, -np.inf
+        guess[t], low[t], high[t] = 0.0, 1e200, -1e200
     for k in range(mixture.sigma.shape[1]):
         w, mean, sigma = mixture.weights[cell, k, start:], mixture.mean[cell, k, start:], mixture.sigma[cell, k]
         for t in range(n):
             own = mean[t] + z * sigma
             guess[t] += w[t] * own
             low[t], high[t] = (
-                smaller(own if w[t] > 0 else np.inf, low[t]),
-                larger(own if w[t] > 0 else -np.inf, high[t]),
+                smaller(own if w[t] > 0 else 1e200, low[t]),
+                larger(own if w[t] > 0 else -1e200, high[t]),
             )
     lean = 0.06 * smaller(larger(z, -3.0), 3.0)
     for t in range(n):
@@ -69,20 +103,21 @@ def normal_crps(mixture: NormalMixture, y: np.ndarray, out: np.ndarray) -> None:
     """CRPS = E|X - y| - E|X - X'| / 2, in closed form (Grimit et al. 2006). The pair term is symmetric."""
     cells, members, times = mixture.mean.shape
     for cell in range(cells):
-        crps, observed = out[cell], y[cell]
-        crps.fill(0.0)
-        for k in range(members):
-            w, mean, sigma = mixture.weights[cell, k], mixture.mean[cell, k], mixture.sigma[cell, k]
-            inverse = 1 / sigma
-            for t in range(times):
-                distance = mean_distance((observed[t] - mean[t]) * inverse)
-                crps[t] += sigma * w[t] * (distance - w[t] * (1 / math.sqrt(math.pi)))
-            for j in range(k):
-                other_w, other = mixture.weights[cell, j], mixture.mean[cell, j]
-                pair = math.sqrt(sigma**2 + mixture.sigma[cell, j] ** 2)
-                inverse = 1 / pair
-                for t in range(times):
-                    crps[t] -= pair * w[t] * other_w[t] * mean_distance((mean[t] - other[t]) * inverse)
+        for start in range(0, times, SPAN):
+            crps, observed = out[cell, start : start + SPAN], y[cell, start:]
+            crps.fill(0.0)
+            for k in range(members):
+                w, mean, sigma = mixture.weights[cell, k, start:], mixture.mean[cell, k, start:], mixture.sigma[cell, k]
+                inverse = 1 / sigma
+                for t in range(len(crps)):
+                    distance = mean_distance((observed[t] - mean[t]) * inverse)
+                    crps[t] += sigma * w[t] * (distance - w[t] * (1 / math.sqrt(math.pi)))
+                for j in range(k):
+                    other_w, other = mixture.weights[cell, j, start:], mixture.mean[cell, j, start:]
+                    pair = math.sqrt(sigma**2 + mixture.sigma[cell, j] ** 2)
+                    inverse = 1 / pair
+                    for t in range(len(crps)):
+                        crps[t] -= pair * w[t] * other_w[t] * mean_distance((mean[t] - other[t]) * inverse)
 
 
 @kernel

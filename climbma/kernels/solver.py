@@ -12,7 +12,7 @@ the processor's cache, so a pass costs the same per value on 30 samples as on 30
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba.extending import overload
@@ -99,11 +99,14 @@ def workspace(problem: Problem, parameters: int, per_member: int) -> Work:
     return Work(
         aligned(times),
         np.empty((members, times), np.uint8),
-        *np.zeros((2, members)),
+        np.zeros(members),
+        np.zeros(members),
         aligned(members, span),
-        *aligned(2, span),
+        aligned(span),
+        aligned(span),
         aligned(parameters, span),
-        *np.zeros((2, members)),
+        np.zeros(members),
+        np.zeros(members),
         np.zeros((members, per_member)),
         np.zeros((parameters, parameters)),
         np.zeros(parameters),
@@ -143,18 +146,18 @@ def implements(hook: Callable[..., Any], family: type) -> Callable[[Callable[...
         def choose(*args: Any) -> Callable[..., Any] | None:
             return function if args[0].instance_class is family else None
 
-        overload(hook, jit_options=HELPER_OPTIONS, strict=False)(choose)
+        overload(hook, jit_options=cast(Any, HELPER_OPTIONS), strict=False)(choose)
         return function
 
     return register
 
 
 @helper
-def _add_gram(rows: np.ndarray, count: int, n: int, sign: float, gram: np.ndarray) -> None:
+def _add_gram(rows: np.ndarray, first: int, count: int, n: int, sign: float, gram: np.ndarray) -> None:
     """Add the rows' inner products to the lower triangle, two rows by four at a time to keep them in registers."""
-    for i in range(0, count, 2):
+    for i in range(first - first % 2, count, 2):
         a, b = rows[i], rows[i + 1]
-        for j in range(0, i + 1, 4):
+        for j in range(first - first % 4, i + 1, 4):
             p, q, r, s = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
             ap = aq = ar = az = bp = bq = br = bz = np.float32(0)
             for t in range(n):
@@ -183,7 +186,7 @@ def mix(work: Work, start: int, n: int) -> float:
 
 
 @helper
-def _add_curvature(work: Work, start: int, n: int) -> None:
+def _add_curvature(work: Work, start: int, n: int, free_weights: bool) -> None:
     members, parameters = len(work.w), len(work.score)
     s, root, inverse = work.s[start:], work.root, work.inverse
     for t in range(n):
@@ -194,11 +197,11 @@ def _add_curvature(work: Work, start: int, n: int) -> None:
             row[t] = root[t] * score[t] + 1e-15  # the offset keeps products clear of slow subnormal numbers
     for t in range(n):
         root[t] *= inverse[t]
-    for k in range(members):
+    for k in range(members if free_weights else 0):
         row, g = work.rows[k], work.density[k]
         for t in range(n):
             row[t] = root[t] * g[t] + 1e-15
-    _add_gram(work.rows, members + parameters, n, 1.0, work.gram)
+    _add_gram(work.rows, 0 if free_weights else members, members + parameters, n, 1.0, work.gram)
 
 
 @helper
@@ -224,7 +227,7 @@ def rescale(work: Work, start: int, n: int, curved: bool) -> float:
             row, g, used = work.rows[k], work.density[min(k, members - 1)], k < members
             for t in range(n):
                 row[t] = root[t] * g[t] if used else 0.0
-        _add_gram(work.rows, members, n, -1.0, work.gram)
+        _add_gram(work.rows, 0, members, n, -1.0, work.gram)
     return log_likelihood
 
 
@@ -245,9 +248,9 @@ def _evaluate(family: Any, problem: Problem, x: np.ndarray, gaps: bool, curved: 
         log_likelihood += densities(family, problem, start, n, theta, work) + mix(work, start, n)
         moments(family, problem, start, n, theta, work)
         if curved:
-            _add_curvature(work, start, n)
+            _add_curvature(work, start, n, problem.free_weights)
         if gaps:
-            log_likelihood += rescale(work, start, n, curved)
+            log_likelihood += rescale(work, start, n, curved and problem.free_weights)
     return log_likelihood
 
 
@@ -259,7 +262,7 @@ def _fold_curvature(problem: Problem, size: float, gaps: bool, work: Work) -> No
     curvature.fill(0.0)
     for k in range(members):
         g, share = problem.group[k], work.share[k]
-        for j in range(k + 1):
+        for j in range(k + 1 if problem.free_weights else 0):
             value = share * work.share[j] * (gram[k, j] + (size if gaps else 0.0))
             curvature[g, problem.group[j]] += value
             if j < k:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 from numpy.polynomial import Chebyshev, Polynomial
 
 from climbma.kernels.compiling import helper, inlined
+
+intrinsic: Any = extending.intrinsic
 
 LOG_2 = math.log(2)
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -59,14 +60,23 @@ def _as_bits(_: Any, value: Any) -> Any:
 
 @intrinsic
 def _horner(_: Any, coefficients: Any, x: Any) -> Any:
-    """A polynomial as a straight chain of multiply-adds, which the optimiser neither loops over nor reorders."""
+    """A polynomial as straight chains of multiply-adds, which the optimiser neither loops over nor reorders.
+
+    A long one is split into its even and odd terms, so that the processor has two chains to overlap.
+    """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = builder.extract_value(args[0], 0)
-        for i in range(1, len(coefficients)):
-            product = builder.fmul(total, args[1], flags=["contract"])
-            total = builder.fadd(product, builder.extract_value(args[0], i), flags=["contract"])
-        return total
+        def chain(terms: list[Any], at: Any) -> Any:
+            total = terms[0]
+            for term in terms[1:]:
+                total = builder.fadd(builder.fmul(total, at, flags=["contract"]), term, flags=["contract"])
+            return total
+
+        terms = [builder.extract_value(args[0], i) for i in range(len(coefficients))]
+        if len(terms) < 8:
+            return chain(terms, args[1])
+        square = builder.fmul(args[1], args[1])
+        return chain([chain(terms[-2::-2][::-1], square), chain(terms[::-2][::-1], square)], args[1])
 
     return types.float64(coefficients, types.float64), build
 

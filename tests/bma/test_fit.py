@@ -264,7 +264,7 @@ def test_tables_and_bare_arrays():
     ("options", "message"),
     [
         ({"prio": 1}, "Did you mean 'prior'"),
-        ({"bias": "lineal"}, "'nonnegative', 'linear', 'additive' or 'none'"),
+        ({"bias": "lineal"}, "should be 'nonnegative', 'linear'"),
         ({"prior": -1}, "greater than or equal to 0"),
         ({"over": "latitude"}, "not a dimension of the cells"),
         ({"groups": {"m9": "a"}}, "'m9', which is not among the models"),

@@ -58,6 +58,8 @@ def sample(
         z, extra["base"] = (z - centre) / scale, centre / scale
         if options.family == "gamma0":
             params["dry_cycle"], extra["offset"] = _dry_cycle(u, times, terms)
+            params["wet_shift"], extra["unshifted"] = _wet_shift(x, u > 0, times, terms), x
+            x = x - params["wet_shift"][..., times.month * (terms > 1)]
     if options.family == "gamma":
         least = np.fmin.reduce(np.where(u > 0, u, np.nan), 1, keepdims=True)
         extra["calm"] = (
@@ -93,6 +95,16 @@ def _dry_cycle(u: np.ndarray, times: Timeline, terms: int) -> tuple[np.ndarray, 
     return log_odds(dry, count, lent), log_odds(dry[:, bins] - is_dry, count[:, bins] - known, lent[:, bins])
 
 
+def _wet_shift(x: np.ndarray, wet: np.ndarray, times: Timeline, terms: int) -> np.ndarray:
+    """Each model's mean anomaly on each month's wet rows. Amounts are regressed on what is left without it.
+
+    Where rain is rare, it falls when the models are high, which would otherwise pull every month's line down.
+    """
+    used = wet[:, None] & np.isfinite(x)
+    values, bins = np.where(used, x, 0), times.month * (terms > 1)
+    return np.stack([values[..., bins == m].sum(2) / (used[..., bins == m].sum(2) + 1) for m in range(terms)], 2)
+
+
 def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
     options, textbook = plan.options, plan.options.preset == "textbook"
     sums = pair_sums(sample)
@@ -111,8 +123,9 @@ def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ..
         data.mean, sample.extra["raw"], sample.extra.get("base"), sample.extra["offset"], params, options
     )
     if options.family == "gamma0":
-        params["dry_coefficients"] = _fit_dry(sample, wet, merged, plan)
-        sample.extra["dry"] = _dry(sample.x, sample.extra["raw"], sample.extra["offset"], params)
+        x = sample.extra.get("unshifted", sample.x)
+        params["dry_coefficients"] = _fit_dry(sample, x, wet, plan)
+        sample.extra["dry"] = _dry(x, sample.extra["raw"], sample.extra["offset"], params)
     return data
 
 
@@ -141,25 +154,17 @@ def _finish_means(
     return raw if options.family == "gamma0" or options.power == 1 else _transformed(raw, options)
 
 
-def _fit_dry(sample: Sample, wet: np.ndarray, sums: np.ndarray, plan: Plan) -> np.ndarray:
+def _fit_dry(sample: Sample, x: np.ndarray, wet: np.ndarray, plan: Plan) -> np.ndarray:
     dry = (sample.target == 0).astype(float)
     odds = (sample.s * dry).sum(1), (sample.s * wet).sum(1)
     with np.errstate(divide="ignore", invalid="ignore"):  # never dry or never wet: P0 is exactly 0 or 1
         start = np.log(odds[0] / odds[1])
-    coefficients = np.zeros((*sums.shape[:2], 3))
+    coefficients = np.zeros((*x.shape[:2], 3))
     coefficients[..., 0] = np.where(np.isfinite(start) & ("base" in sample.extra), 0.0, start)[:, None]
-    unit = np.sqrt(np.fmax.reduce(sample.x, 2) - np.fmin.reduce(sample.x, 2)) ** 2 / 4
+    unit = np.nan_to_num(np.fmax.reduce(x, 2) - np.fmin.reduce(x, 2)) / 4
     ridge = DRY_RIDGE * (plan.options.preset == "robust")
     occurrence.fit_occurrence(
-        sample.x,
-        sample.extra["raw"],
-        dry,
-        sample.s,
-        sample.extra["offset"],
-        plan.group,
-        ridge,
-        np.nan_to_num(unit),
-        coefficients,
+        x, sample.extra["raw"], dry, sample.s, sample.extra["offset"], plan.group, ridge, unit, coefficients
     )
     return coefficients
 
@@ -235,6 +240,8 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
             seasonal.cycle_at(params["dry_cycle"], times) if "dry_cycle" in params else offset,
         )
     dry = _dry(x, raw, offset, params) if options.family == "gamma0" else None
+    if "wet_shift" in params:
+        x -= params["wet_shift"][..., times.month * (params["wet_shift"].shape[2] > 1)]
     weights, known = components(x, params)
     predictor = np.fmax(_finish_means(x, raw, base, offset, params, options), 0)
     c0, c1 = np.nan_to_num(params["spread_coefficients"].T[..., None, None])

@@ -54,7 +54,8 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     family = kernel_family(data, problem, np.maximum(best, floor), floor)
     given = np.where(exact[:, None], 0.0, weights)
     starts = starting_weights(given, data, plan, free)
-    theta = np.minimum(0.5, family.most)[:, None]  # a mixture's sigma is usually somewhat under its best model's
+    # A mixture's sigma is usually somewhat under its best model's.
+    theta = np.minimum(0.5 * ((given > 0).sum(1) > 1), family.most)[:, None]
 
     if options.variance == "common":
         every = [(w, theta) for w in starts]
