@@ -25,6 +25,7 @@ from climbma.common.netcdf import read_netcdf, write_netcdf
 
 ASSUMED_REACH = 10  # years past its training that a fit may predict, when nothing said that it is of forecasts
 _RECORDS = ("log_likelihood", "n_samples", "status", "passes", "start_spread", "start_weight_spread")
+_EVIDENCE = ("delta_bic", "weights_std", "weights_lower", "weights_upper", "r_hat", "ess")
 
 
 class Fit:
@@ -40,7 +41,7 @@ class Fit:
 
     @property
     def effective_models(self) -> xr.DataArray:
-        """How many equally weighted models the weights are worth. In a projection, a model's copies count once."""
+        """How many equally weighted models the weights are worth. A projection counts a model's copies once."""
         squares = (self.weights**2 * self.params.get("multiplicity", 1)).sum("model", min_count=1)
         count = (1 / squares.clip(max=1)).rename("effective_models").drop_attrs(deep=False)
         return count.assign_attrs(long_name="effective number of models", units="1")
@@ -79,7 +80,7 @@ class Fit:
         times = Timeline.of(forecast["time"])
         self.check_times(times)
         parts = [dim for dim in PART_DIMS if dim in self.weights.dims and self._is_part(dim)]
-        params = self.params.drop_vars([*_RECORDS, *parts, "model_history", "history_year"], errors="ignore")
+        params = self.params.drop_vars([*_RECORDS, *_EVIDENCE, *parts, "model_history", "history_year"], errors="ignore")
         params = params.rename_dims({parts[0]: "part"}) if parts else params.expand_dims("part")
         attrs = {key: value for key, value in self.params.attrs.items() if key in (*CARRIED, "family", "kind")}
         return Mixture(
@@ -95,7 +96,7 @@ class Fit:
 
         Parameters
         ----------
-        scenario : DataArray (model, time, ...)
+        scenario : DataArray (model, time, ...), or {name: DataArray}
             As `predict` takes it. Baseline years that it lacks come from the models that the fit was given. A model
             with under 80% of a period's years is left out there. Other dimensions, such as `scenario`, are kept.
         baseline, period : (int, int)
@@ -106,7 +107,8 @@ class Fit:
         Returns
         -------
         Change
-            A mixture of normals in every family, with no time dimension.
+            A mixture of normals in every family, with no time dimension. Beside the methods of `Mixture` it has
+            `models`, `agreement`, `unweighted` and `summary`.
         """
         return change(self, scenario, baseline, period, percent)
 

@@ -65,8 +65,12 @@ class Options(BaseModel):
     """One spread for all models, one for each, or each model's own regression error."""
     kind: Literal["auto", "forecast", "projection"] = "auto"
     """Whether the models' years correspond to the observed years (forecast) or run freely (projection)."""
-    weighting: Literal["em", "equal"] = "em"
+    weighting: Literal["em", "equal", "bic", "mcmc"] = "em"
     """How the weights are found."""
+    draws: Annotated[int, Field(ge=100, le=20_000)] | None = None
+    """With mcmc: the effective draws wanted of each weight. 1,000 by default."""
+    screen: Annotated[float, Field(ge=0, lt=1), BeforeValidator(lambda v: 0.01 if v is True else v)] | None = None
+    """With mcmc: first drop the models whose probability by BIC is under this. true means 0.01."""
     over: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None
     """Dimensions whose cells share one fit, weighted by area."""
     by: Literal["month", "season"] | None = None
@@ -108,6 +112,10 @@ class Options(BaseModel):
     def _consistent(self) -> Self:
         if self.pool and self.over:
             raise ValueError("pool borrows between cells, but over gives them all one fit. Drop one of the two")
+        if self.weighting != "mcmc" and (self.draws or self.screen):
+            raise ValueError("draws and screen are for weighting='mcmc'. Set that, or drop them")
+        if self.weighting == "mcmc" and self.pool:
+            raise ValueError("pool averages neighbours' weights, which then have no posterior. Use over=, or drop one")
         if self.sliding and self.by:
             raise ValueError("a sliding window already follows the season. Drop `by` or `sliding`")
         return self

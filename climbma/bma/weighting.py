@@ -9,7 +9,6 @@ from climbma.bma.families import family_of
 from climbma.bma.mcmc import mcmc
 from climbma.bma.plan import Params, Plan
 from climbma.bma.pooling import neighbourhood_mean
-from climbma.bma.quick import spread_for
 from climbma.bma.sample import Corrected
 from climbma.bma.search import Effort
 from climbma.bma.status import Status
@@ -33,15 +32,9 @@ def em(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> P
     return pooled(found, data, plan, shape, effort)
 
 
-def _fixed(data: Corrected, weights: np.ndarray, plan: Plan, effort: Effort) -> Params:
-    if effort.quick and (plan.options.family, plan.options.variance) == ("normal", "common"):
-        return spread_for(data, weights)
-    return family_of(plan.options).solve(data, weights, False, plan, effort)
-
-
 def equal(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
     """The prior's weights."""
-    return _fixed(data, plan.equal_weights(data.active), plan, effort)
+    return family_of(plan.options).solve(data, plan.equal_weights(data.active), False, plan, effort)
 
 
 def best(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
@@ -49,7 +42,7 @@ def best(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) ->
     winner = plan.group[np.where(data.active & (data.error >= 0), data.error, np.inf).argmin(1)]
     winner = np.where((data.active & (plan.group == winner[:, None])).any(1), winner, plan.group[data.active.argmax(1)])
     weights = plan.equal_weights(data.active & (plan.group == winner[:, None]))
-    return _fixed(data, np.where(data.active, np.fmax(weights, 0), np.nan), plan, effort)
+    return family_of(plan.options).solve(data, np.where(data.active, np.fmax(weights, 0), np.nan), False, plan, effort)
 
 
 def bic(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
