@@ -14,17 +14,31 @@ if TYPE_CHECKING:
     from climbma.bma.mixture import Mixture
     from climbma.bma.projection.relatives import find_families
     from climbma.bma.scenarios import ensemble_copula, schaake_shuffle
+    from climbma.bma.drift import weight_drift
+    from climbma.bma.projection.plume import plume
     from climbma.bma.series import weight_series
     from climbma.bma.traces import likelihood_trace
     from climbma.data.ensemble import open_ensemble
+    from climbma.verify.bootstrap import bootstrap_series, bootstrap_weights
     from climbma.verify.cross_validation import cross_validate
+    from climbma.verify.held_out import held_out
+    from climbma.verify.outlook import outlook, tercile_skill
     from climbma.verify.perfect_model import perfect_model_test
+    from climbma.verify.summary import area_summary
+    from climbma.verify.verification import verification
 
 # Each name is imported at its first use, so that `climbma --help` does not wait for xarray and numba.
 _HOMES = {
     "Fit": "bma.fitted",
     "Mixture": "bma.mixture",
     "cross_validate": "verify.cross_validation",
+    "area_summary": "verify.summary",
+    "bootstrap_series": "verify.bootstrap",
+    "bootstrap_weights": "verify.bootstrap",
+    "held_out": "verify.held_out",
+    "outlook": "verify.outlook",
+    "tercile_skill": "verify.outlook",
+    "verification": "verify.verification",
     "find_families": "bma.projection.relatives",
     "fit": "bma.fitting",
     "ensemble_copula": "bma.scenarios",
@@ -33,7 +47,9 @@ _HOMES = {
     "load_fit": "bma.fitted",
     "open_ensemble": "data.ensemble",
     "perfect_model_test": "verify.perfect_model",
+    "plume": "bma.projection.plume",
     "run": "batch.runner",
+    "weight_drift": "bma.drift",
     "weight_series": "bma.series",
 }
 
@@ -43,18 +59,27 @@ __all__ = [
     "InputError",
     "Mixture",
     "__version__",
+    "area_summary",
+    "bootstrap_series",
+    "bootstrap_weights",
     "cross_validate",
     "ensemble_copula",
     "find_families",
     "fit",
+    "held_out",
     "learn",
     "likelihood_trace",
     "load_fit",
     "open_ensemble",
+    "outlook",
     "perfect_model_test",
     "plot",
+    "plume",
     "run",
     "schaake_shuffle",
+    "tercile_skill",
+    "verification",
+    "weight_drift",
     "weight_series",
 ]
 

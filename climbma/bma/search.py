@@ -22,7 +22,6 @@ class Effort(NamedTuple):
     tolerance: float = TOLERANCE
     max_passes: int = MAX_PASSES
     trace: bool = False  # keep every start's log-likelihood at every iteration
-    quick: bool = False  # with fixed weights, only what a forecast needs: no log-likelihood or status
 
 
 def problem_for(data: Corrected, plan: Plan, free_weights: bool, effort: Effort) -> Problem:

@@ -163,3 +163,62 @@ def standardised_mean(f: np.ndarray, trained: np.ndarray, share: np.ndarray, cen
                     present[t] += weight if row[t] == row[t] else 0.0
         for t in range(times):
             mean[t] = (level + spread * mean[t] / present[t]) / total
+
+
+@kernel
+def pit_histogram(lower: np.ndarray, upper: np.ndarray, used: np.ndarray, out: np.ndarray) -> None:
+    """Count PIT values (method, cell, time) into equal bins (cell, method, bin). A range is spread over its bins."""
+    bins = out.shape[2]
+    out.fill(0.0)
+    for method in range(len(lower)):
+        for cell in range(len(used)):
+            counts = out[cell, method]
+            for t in range(used.shape[1]):
+                low, high = lower[method, cell, t] * bins, upper[method, cell, t] * bins
+                if used[cell, t] and low == low and high == high:
+                    first, last = min(max(int(low), 0), bins - 1), min(max(int(high), 0), bins - 1)
+                    if first >= last:
+                        counts[last] += 1
+                    else:
+                        inverse = 1 / (high - low)
+                        for i in range(first, last + 1):
+                            counts[i] += (min(high, i + 1) - max(low, i)) * inverse
+
+
+@kernel
+def roc_areas(probability: np.ndarray, outcome: np.ndarray, out: np.ndarray) -> None:
+    """The chance that an event had a higher probability than a non-event, in whole percent, with ties as half.
+
+    probability is (category, cell, time), outcome (cell, time) the category observed or -1, and out (cell, category).
+    """
+    counts = np.zeros((2, 101), np.int32)
+    for category in range(len(probability)):
+        for cell in range(len(outcome)):
+            lowest, highest = 100, 0
+            for t in range(outcome.shape[1]):
+                if outcome[cell, t] >= 0:
+                    percent = int(smaller(larger(probability[category, cell, t], 0.0), 1.0) * 100 + 0.5)
+                    counts[np.uint64(outcome[cell, t] == category), np.uint64(percent)] += 1
+                    lowest, highest = min(lowest, percent), max(highest, percent)
+            events = others = wins = 0
+            for i in range(np.uint64(lowest), np.uint64(highest + 1)):
+                wins += counts[1, i] * (2 * others + counts[0, i])
+                events, others = events + counts[1, i], others + counts[0, i]
+                counts[0, i] = counts[1, i] = 0
+            out[cell, category] = wins / (2.0 * events * others)
+
+
+@kernel
+def reliability_sums(probability: np.ndarray, outcome: np.ndarray, out: np.ndarray) -> None:
+    """The forecasts, their summed probability and the events in equal bins of probability: (cell, 3, category, bin)."""
+    bins = out.shape[3]
+    out.fill(0.0)
+    for category in range(len(probability)):
+        for cell in range(len(outcome)):
+            for t in range(outcome.shape[1]):
+                if outcome[cell, t] >= 0:
+                    p = smaller(larger(probability[category, cell, t], 0.0), 1.0)
+                    i = min(int(p * bins), bins - 1)
+                    out[cell, 0, category, i] += 1
+                    out[cell, 1, category, i] += p
+                    out[cell, 2, category, i] += outcome[cell, t] == category

@@ -30,6 +30,13 @@ def ensemble_mean(plan: Plan, f: np.ndarray, window: Window) -> np.ndarray:
     return mean[:, None]
 
 
+def quantiles_of_sorted(values: np.ndarray, count: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """NumPy's quantiles along a sorted last axis whose first `count` values are numbers, at far less than its cost."""
+    position = ((count - 1).clip(0) * levels).round(9)
+    under, over = (np.take_along_axis(values, rounded(position).astype(int), -1) for rounded in (np.floor, np.ceil))
+    return under + (over - under) * (position % 1)
+
+
 @cache
 def _network(size: int) -> np.ndarray:
     """The pairs to put in order, in turn, to sort this many values: Batcher's merge exchange."""

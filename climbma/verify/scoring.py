@@ -1,6 +1,6 @@
 """A block of cells' held-out forecasts beside the observations, and their mean scores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -9,18 +9,15 @@ import numpy as np
 import xarray as xr
 
 from climbma.bma.cells import Outputs
-from climbma.bma.distribution import Distribution, Normals
 from climbma.bma.job import Trainer
 from climbma.kernels import scores
 from climbma.kernels.layout import gather
-from climbma.kernels.normal_scores import LEAST_SIGMA, main_scores
 from climbma.verify.raw import Members
 from climbma.verify.significance import paired_p_values, run_bounds
 from climbma.verify.trial import METHODS, Trial
 
 RAW = METHODS.index("raw_ensemble")
-CERTAIN = 10 * LEAST_SIGMA  # a CRPS this small is that of a forecast with no spread
-Extra = Callable[[Distribution, slice], np.ndarray]
+CERTAIN = 1e-60  # a CRPS this small is that of a forecast with no spread
 
 # name: (long name, whether it is in the variable's units)
 SCORES: dict[str, tuple[str, bool]] = {
@@ -37,23 +34,39 @@ SCORES: dict[str, tuple[str, bool]] = {
 class Scored:
     """What each method made of each held-out sample, as (method, cell, time), and means over the samples all share.
 
-    `more` names further values to take from each forecast, given the method, its forecast and a slice of the times.
+    Beside the main values it keeps the errors of the quantiles at further `levels`, the probabilities of lying at or
+    below `points` (point, cell, time), and the log score if asked.
     """
 
-    def __init__(self, trial: Trial, trainer: Trainer, more: Mapping[str, Extra] = {}) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        trainer: Trainer,
+        levels: Sequence[float] = (),
+        points: np.ndarray | None = None,
+        log_score: bool = False,
+    ) -> None:
         self.trial, self.y = trial, gather(trainer.block.y, trial.rows)
-        main = np.empty((4, len(METHODS), *self.y.shape))
-        self.crps, self.error, self.miss, self.pit = main  # the errors are those of the mean and of the median
-        self.more = {name: np.empty_like(self.crps) for name in more}
+        points = np.empty((0, *self.y.shape)) if points is None else points
+        found = np.empty((4 + len(levels) + len(points), len(METHODS), *self.y.shape))
+        self.crps, self.error, self.pit, self.miss = found[:4]  # the errors are those of the mean and of the median
+        self.quantile_errors, self.below = np.split(found[4:], [len(levels)])
+        self.log_score = np.empty_like(self.crps)
         self.raw = Members(gather(trainer.block.f, trial.rows), trial.plan.group)
         pieces = chain(
             [("raw_ensemble", self.raw, slice(None))],
             ((*pair, span) for fold, span in enumerate(trial.spans) for pair in trial.forecasts(trainer, fold)),
         )
         for method, forecast, span in pieces:
-            main[:, METHODS.index(method), :, span] = _main_values(forecast, self.y[:, span])
-            for name, extra in more.items():
-                self.more[name][METHODS.index(method), :, span] = extra(forecast, span)
+            y, index = self.y[:, span], METHODS.index(method)
+            own = found[:, index, :, span]
+            own[0], own[1], own[2] = forecast.crps(y), forecast.mean() - y, forecast.cdf(y)
+            for i, level in enumerate((0.5, *levels), 3):
+                own[i] = forecast.quantile(level) - y
+            for i, point in enumerate(points, 4 + len(levels)):
+                own[i] = forecast.cdf(point[:, span])
+            if log_score:
+                self.log_score[index, :, span] = forecast.log_score(y)
         self.used = np.isfinite(self.crps.sum(0))
         self.whole = np.array([0, len(trial.rows)])
 
@@ -92,6 +105,11 @@ class Scored:
         inside[RAW] = (self.raw.quantile(0.05) <= self.y) & (self.y <= self.raw.quantile(0.95))
         return inside
 
+    @cached_property
+    def main_values(self) -> dict[str, np.ndarray]:
+        """The values whose means are the main scores, or for the RMSE its square."""
+        return {"crps": self.crps, "rmse": self.error**2, "mae": np.abs(self.miss), "coverage_90": self.covered}
+
     def p_values(self) -> np.ndarray:
         bounds = run_bounds(self.trial.times)
         sums = self.sums(self.crps, bounds)
@@ -104,27 +122,17 @@ class Scored:
 
     def main_scores(self) -> Outputs:
         """What `cross_validate` returns."""
-        crps = self.mean(self.crps)
+        crps, squares, mae, coverage = map(self.mean, self.main_values.values())
         found = {
             "crps": crps,
             "crpss": 1 - ratio(crps, crps[:, -1:], least=CERTAIN),
-            "rmse": np.sqrt(self.mean(self.error**2)),
-            "mae": self.mean(np.abs(self.miss)),
-            "coverage_90": self.mean(self.covered),
+            "rmse": np.sqrt(squares),
+            "mae": mae,
+            "coverage_90": coverage,
             "p_value": self.p_values(),
             "n_samples": np.repeat(self.count[:, None], len(METHODS), 1),
         }
         return {name: (("method",), values) for name, values in found.items()}
-
-
-def _main_values(forecast: Distribution, y: np.ndarray) -> np.ndarray:
-    """The CRPS, the errors of the mean and of the median, and P(X <= y): in one pass for a normal mixture."""
-    if not isinstance(forecast, Normals):
-        return np.array([forecast.crps(y), forecast.mean() - y, forecast.quantile(0.5) - y, forecast.cdf(y)])
-    z, sigma = np.ascontiguousarray((y - forecast.offset) / forecast.scale), forecast.mixture.sigma
-    main_scores(*forecast.mixture, z, bool((sigma == sigma[:, :1]).all()), out := np.empty((4, *z.shape)))
-    out[:3] *= forecast.scale + 0 * z
-    return out
 
 
 def ratio(above: np.ndarray, below: np.ndarray, least: float = 0.0) -> np.ndarray:

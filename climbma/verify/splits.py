@@ -68,7 +68,7 @@ class Split(Settings):
                 "sliding already holds each date out of its own fit. "
                 f"Drop `sliding`, or drop {' and '.join(sorted(given))}."
             )
-        folds = _sliding(plan) if plan.options.sliding else self._by_steps(plan)
+        folds = _sliding(plan) if plan.options.sliding else self.among(plan, plan.record.rows)
         if not folds or max(len(fold.train.rows) for fold in folds) < (1 if plan.options.over else MIN_SAMPLES):
             raise InputError(
                 f"The record has {len(plan.record.rows)} rows, too few to hold some out and train on {MIN_SAMPLES}. "
@@ -76,8 +76,9 @@ class Split(Settings):
             )
         return folds
 
-    def _by_steps(self, plan: Plan) -> list[Fold]:
-        record, timeline = plan.record.rows, plan.timeline
+    def among(self, plan: Plan, record: np.ndarray) -> list[Fold]:
+        """The folds of some rows of the timeline."""
+        timeline = plan.timeline
         step = steps(timeline, timeline[record].years >= WHOLE_YEARS)
         own, known = step[record], np.unique(step[record])
         if self.test:

@@ -25,7 +25,7 @@ from climbma.verify.splits import WHOLE_YEARS, Fold, Split
 
 METHODS = ("bma", "equal_weights", "best_model", "mean_regression", "raw_ensemble", "climatology")
 FITTED = (("bma", "equal_weights", "best_model"), ("mean_regression",), ("climatology",))  # by variant
-QUICK = Effort(quick=True)
+ROUGH = Effort(tolerance=1e-2)  # enough for one spread alone
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Trial:
     split: Split
     folds: list[Fold]
     variants: list[Variant]
+    cyclic: bool  # whether the climate follows the seasons, and every fold has the years to show it
 
     @classmethod
     def of(cls, job: Job, split: Split) -> Self:
         folds, options = split.divide(job.plan), job.plan.options
-        hiders = [hider(job.forecast, job.plan.timeline, fold.test) for fold in folds]
-        folds = [Fold(fold.train._replace(hide=hide), fold.test) for fold, hide in zip(folds, hiders, strict=True)]
+        folds = [_guarded(job, fold, fold.test) for fold in folds]
         timeline, record = job.plan.timeline, job.plan.timeline[job.plan.record.rows]
         seasonal = len(np.unique(record.month)) > 1 and timeline.unit in ("month", "day")
         # One year of days shows a cycle, but one year of months cannot tell it from the weather.
@@ -62,10 +62,11 @@ class Trial:
             split,
             folds,
             [
-                Variant(plan, (options.weighting, "equal", "best"), None, QUICK),
-                Variant(_single(shared | own, timeline), ("equal",), partial(ensemble_mean, plan), QUICK),
-                Variant(_single(shared | plain, timeline), ("equal",), _no_information, QUICK),
+                Variant(plan, (options.weighting, "equal", "best")),
+                Variant(_single(shared | own, timeline), ("equal",), partial(ensemble_mean, plan), ROUGH),
+                Variant(_single(shared | plain, timeline), ("equal",), _no_information, ROUGH),
             ],
+            cyclic,
         )
 
     @property
@@ -92,6 +93,11 @@ class Trial:
         variant, names = next(pair for pair in zip(self.variants, FITTED, strict=True) if method in pair[1])
         return replace(self, variants=[variant._replace(weightings=(variant.weightings[names.index(method)],))])
 
+    def inside(self, job: Job, fold: Fold) -> Self:
+        """The same methods, cross-validated in blocks within one fold's training rows."""
+        inner = Split(gap=self.split.gap).among(self.plan, fold.train.rows)
+        return replace(self, folds=[_guarded(job, own, np.union1d(own.test, fold.test)) for own in inner])
+
     def run(self, job: Job, consume: Consumer) -> xr.Dataset:
         """What `consume` makes of each cell, with the held-out times and the attributes of a result."""
         result = job.map_cells(consume, [fold.train for fold in self.folds], self.variants)
@@ -104,10 +110,14 @@ class Trial:
         attrs |= {"evaluation": "held out", "scheme": scheme, "folds": len(self.folds), "split": json.dumps(given)}
         return result.assign_attrs(attrs)
 
-    def forecast(self, params: Params, f: np.ndarray, fold: int, variant: int = 0) -> Distribution:
-        """A variant's forecast of a fold's held-out rows, from all of f (cell, model, time)."""
+    def forecast(
+        self, params: Params, f: np.ndarray, fold: int, variant: int = 0, columns: np.ndarray | None = None
+    ) -> Distribution:
+        """A variant's forecast of a fold's held-out rows, from the whole record f or from these `columns` of it."""
         plan, rows = self.variants[variant].plan, self.folds[fold].test
-        return training.forecast(params, f, plan.timeline[rows], plan.part_of(rows), plan.options, rows)
+        return training.forecast(
+            params, f, plan.timeline[rows], plan.part_of(rows), plan.options, rows if columns is None else columns
+        )
 
     def joined(self, pieces: list[Distribution], cells: int) -> Distribution:
         """The folds' forecasts as one, over `rows`."""
@@ -124,6 +134,11 @@ class Trial:
                 yield name, self.forecast(params, f, fold, v)
 
 
+def _guarded(job: Job, fold: Fold, held_out: np.ndarray) -> Fold:
+    """The fold with these rows' observations taken out of any model that is made from observations."""
+    return Fold(fold.train._replace(hide=hider(job.forecast, job.plan.timeline, held_out)), fold.test)
+
+
 def _alone(params: Params, f: np.ndarray, y: np.ndarray) -> tuple[Params, np.ndarray]:
     """Only each cell's model with all the weight, where no other has to stand in for it: a cheaper forecast."""
     weights, cells = params["weights"], np.arange(len(f))
@@ -133,7 +148,7 @@ def _alone(params: Params, f: np.ndarray, y: np.ndarray) -> tuple[Params, np.nda
     own = f[cells, winner]
     if (np.isnan(own) & (y == y) & (weights[cells, 0, winner] > 0)[:, None]).any():
         return params, f
-    per_model = [name for name, array in params.items() if array.ndim > 2 and PARAMETERS[name][0][0] == "model"]
+    per_model = [name for name, array in params.items() if array.ndim > 2 and PARAMETERS[name][0][:1] == ("model",)]
     return params | {name: params[name][cells, :, winner][:, :, None] for name in per_model}, own[:, None]
 
 

@@ -1,0 +1,141 @@
+"""How much of a weight is noise: the same fit on resamples of the record, drawn in blocks of time."""
+
+import math
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+import xarray as xr
+from pydantic import Field
+
+from climbma.bma.cells import Outputs
+from climbma.bma.job import Job, Trainer
+from climbma.bma.parameters import describe, label_parts
+from climbma.bma.plan import Plan, Window
+from climbma.bma.search import Effort
+from climbma.bma.series import yearly_windows
+from climbma.common.errors import InputError
+from climbma.verify.raw import quantiles_of_sorted
+from climbma.verify.settings import Settings
+from climbma.verify.splits import steps
+
+ROUGH = Effort(tolerance=0.02)  # leaves a weight far nearer its optimum than one resample lies to the next
+
+
+class Resampling(Settings):
+    """A block bootstrap."""
+
+    resamples: Annotated[int, Field(ge=20, le=10_000)] = 200
+    """The number of refits."""
+    block: Annotated[int, Field(ge=1)] | None = None
+    """Time steps in a block. By default the square root of the record's."""
+    level: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    """The share of the resamples between `lower` and `upper`."""
+
+    def draw(self, plan: Plan, window: Window, stream: int) -> list[Window]:
+        """Circular resamples of a window, as each row's number of copies. All cells share them."""
+        counted = np.ones(len(window.rows), bool) if window.weights is None else window.weights > 0
+        step = steps(plan.timeline[window.rows[counted]], by_year=False)
+        size = step.max() + 1
+        length = self.block or round(math.sqrt(size))
+        if self.block and 2 * length > size and not stream:
+            raise InputError(f"block={length} is over half the record's {size} time steps. Use a shorter block.")
+        length = min(length, max(size // 2, 1))
+        resamples = []
+        for i in range(self.resamples):
+            starts = np.random.default_rng([plan.options.seed, stream, i]).integers(size, size=-(-size // length))
+            copies = np.zeros(len(window.rows))
+            copies[counted] = np.bincount((starts[:, None] + np.arange(length)).ravel()[:size] % size, None, size)[step]
+            resamples.append(Window(window.rows, copies).where((copies > 0) | ~counted))
+        return resamples
+
+
+def bootstrap_weights(forecast: Any, obs: Any, **options: Any) -> xr.DataArray:
+    """The weights with their uncertainty, from refits on blocks of the record drawn with replacement.
+
+    Parameters
+    ----------
+    forecast, obs, **options
+        As `fit` takes them, with the following. `seed` fixes the resamples, which all cells share.
+    resamples : int
+        The number of refits: 200.
+    block : int
+        Time steps in a block. By default the square root of the record's.
+    level : float
+        The share of the resamples between `lower` and `upper`: 0.9.
+
+    Returns
+    -------
+    DataArray (model, ...cells)
+        The fit's own weights, with the coordinates `lower`, `upper` and `standard_error`.
+    """
+    settings, job = _prepare(forecast, obs, options)
+    return _intervals(job, settings, [job.plan.record], None)
+
+
+def bootstrap_series(
+    forecast: Any, obs: Any, *, window: int = 15, trailing: bool = False, **options: Any
+) -> xr.DataArray:
+    """`weight_series` with the coordinates `lower`, `upper` and `standard_error`, from resamples of each window.
+
+    It takes the options of `weight_series` and of `bootstrap_weights`. `plot.weight_series` shades the intervals.
+    """
+    settings, job = _prepare(forecast, obs, options)
+    years, windows, index = yearly_windows(job.plan, window, trailing)
+    series = _intervals(job, settings, windows, index)
+    return series.assign_coords(year=years).assign_attrs(window=window, trailing=int(trailing))
+
+
+def _prepare(forecast: Any, obs: Any, given: dict[str, Any]) -> tuple[Resampling, Job]:
+    settings, options = Resampling.take(given)
+    if options.sliding:
+        raise InputError("The bootstrap resamples one training period. Drop `sliding`, and set `training` if need be.")
+    return settings, Job.of(forecast, obs, options)
+
+
+def _intervals(job: Job, settings: Resampling, windows: list[Window], index: list[int] | None) -> xr.DataArray:
+    streams = enumerate(windows, 0 if index is None else 1)
+    every = [own for stream, window in streams for own in (window, *settings.draw(job.plan, window, stream))]
+    variants = [job.own, job.own._replace(effort=ROUGH)]
+    found = label_parts(job.map_fits(partial(_refit, settings, index), every, variants), job)
+    found = found.assign_coords(model=job.forecast["model"].variable)
+    level = settings.level
+    found["lower"].attrs = {
+        "long_name": f"lower end of the weight's {level:.0%} interval",
+        "units": "1",
+        "level": level,
+    }
+    found["upper"].attrs = {
+        "long_name": f"upper end of the weight's {level:.0%} interval",
+        "units": "1",
+        "level": level,
+    }
+    found["standard_error"].attrs = {"long_name": "standard deviation of the weight over the resamples", "units": "1"}
+    attrs = describe(job) | {"long_name": "model weight", "units": "1", "resamples": settings.resamples, "level": level}
+    attrs.pop("standard_name", None)
+    return found.set_coords(["lower", "upper", "standard_error"])["weights"].assign_attrs(attrs)
+
+
+def _refit(settings: Resampling, index: list[int] | None, trainer: Trainer) -> Outputs:
+    found = []
+    for first in range(0, len(trainer.windows), settings.resamples + 1):
+        weights = trainer(first)[0]["weights"]
+        draws = np.stack([trainer(first + 1 + i, 1)[0]["weights"] for i in range(settings.resamples)], -1)
+        found.append([weights, *(np.where(weights >= 0, own, np.nan) for own in _spread(draws, settings.level))])
+    names = ("weights", "lower", "upper", "standard_error")
+    if index is None:
+        return {name: (("part", "model"), values) for name, values in zip(names, found[0], strict=True)}
+    stacked = np.moveaxis(np.array(found), 0, 2)[:, :, index]
+    return {name: (("year", "part", "model"), values) for name, values in zip(names, stacked, strict=True)}
+
+
+def _spread(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The interval and standard deviation along the last axis. NaN where most resamples had too few rows to fit."""
+    draws.sort()
+    count = np.isfinite(draws).sum(-1, keepdims=True)
+    size = np.where(2 * count > draws.shape[-1], count, np.nan)
+    ends = quantiles_of_sorted(draws, count, np.array([1 - level, 1 + level]) / 2) + 0 * size
+    filled = np.nan_to_num(draws, copy=False)
+    mean, size = filled.sum(-1) / size[..., 0], size[..., 0]
+    variance = (np.einsum("...i,...i", filled, filled) - size * mean**2) / (size - 1)
+    return ends[..., 0], ends[..., 1], np.sqrt(np.maximum(variance, 0))

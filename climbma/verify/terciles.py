@@ -1,0 +1,126 @@
+"""Tercile categories: their edges from the training years, and the scores of probabilities for them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from climbma.bma.cells import Outputs
+from climbma.bma.plan import MIN_SAMPLES
+from climbma.common.errors import InputError
+from climbma.common.units import convert, quantity
+from climbma.kernels import scores
+from climbma.verify.raw import quantiles_of_sorted
+from climbma.verify.trial import Trial
+
+CATEGORIES = ("below", "normal", "above")
+BINS = 10
+DRY = 0.1  # mm/day
+FEWEST = MIN_SAMPLES - 2  # training values in a month, for one in each category
+TABLE = ("reliability_count", "reliability_probability", "reliability_events")
+
+TERCILE_SCORES = {
+    "rps": ("held-out ranked probability score of the tercile probabilities", False),
+    "rpss": ("held-out ranked probability skill score against equal odds", False),
+    "rps_equal_odds": ("ranked probability score of one third for each tercile", False),
+    "roc_area": ("held-out area under the ROC curve", False),
+    "dry": ("share of the samples whose climate is too dry for terciles", False),
+    "reliability_count": ("number of BMA's held-out forecasts with a probability in this bin", False),
+    "reliability_probability": ("sum of those forecasts' probabilities", False),
+    "reliability_events": ("number of those forecasts after which the category occurred", False),
+}
+
+
+def dry_limit(given: float | None, attrs: Mapping[Any, Any], family: str | None) -> float:
+    """The lower edge at or under which terciles mean nothing: for rain 0.1 mm/day, or 0 where units do not tell."""
+    if given is not None:
+        return given
+    if attrs.get("anomaly") or (family != "gamma0" and quantity(attrs.get("variable"), attrs) != "precipitation"):
+        return -np.inf
+    try:
+        rate = xr.DataArray(DRY, attrs={"units": "mm/day", "season": attrs.get("season", "")})
+        return float(convert(rate, attrs["units"])) if attrs.get("units") else 0.0
+    except InputError:
+        return 0.0
+
+
+def edges_of(y: np.ndarray, months: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The terciles (2, cell, wanted time) of training values y (cell, time) in the same month, as NumPy's quantile."""
+    labels, place = np.unique(wanted, return_inverse=True)
+    members = [np.flatnonzero(months == label) for label in labels]
+    table = np.full((len(y), len(labels), max(1, *map(len, members))), np.nan)
+    for i, rows in enumerate(members):
+        table[:, i, : len(rows)] = y[:, rows]
+    table.sort()
+    count = np.isfinite(table).sum(-1, keepdims=True)
+    edges = np.where(count >= FEWEST, quantiles_of_sorted(table, count, np.array([1, 2]) / 3), np.nan)
+    return np.moveaxis(edges, -1, 0)[..., place]
+
+
+def held_out_edges(trial: Trial, y: np.ndarray) -> np.ndarray:
+    """Each held-out row's edges, from its fold's training rows of the whole record y (cell, time)."""
+    month = trial.plan.timeline.month * trial.cyclic
+    return np.concatenate([edges_of(y[:, f.train.rows], month[f.train.rows], month[f.test]) for f in trial.folds], -1)
+
+
+def too_dry(edges: np.ndarray, limit: float) -> np.ndarray:
+    """Where there are no three categories: the lower edge is near zero, or the edges coincide."""
+    return ((edges[0] >= 0) & (edges[0] <= limit)) | (edges[0] == edges[1])
+
+
+def outcomes(y: np.ndarray, edges: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """The category observed, or -1. A value on an edge belongs below it."""
+    category = (y > edges[0]).astype(np.int8) + (y > edges[1])
+    return np.where(used & np.isfinite(y + edges[0]), category, np.int8(-1))
+
+
+def probabilities(below: np.ndarray) -> np.ndarray:
+    """(category, ...) from the probabilities (2, ...) of lying at or below each edge."""
+    shares = np.empty((3, *below.shape[1:]))
+    shares[0], shares[1], shares[2] = below[0], below[1] - below[0], 1 - below[1]
+    return np.maximum(shares, 0, out=shares)
+
+
+def ranked_score(low: np.ndarray | float, high: np.ndarray | float, outcome: np.ndarray) -> np.ndarray:
+    """The sum over both edges of (P(X <= edge) - [y <= edge])**2."""
+    return (low - (outcome < 1)) ** 2 + (high - (outcome < 2)) ** 2
+
+
+def reliability_table(probability: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """(cell, `TABLE`, category, bin)."""
+    table = np.empty((len(outcome), len(TABLE), len(CATEGORIES), BINS))
+    scores.reliability_sums(np.ascontiguousarray(probability), np.ascontiguousarray(outcome), table)
+    return table
+
+
+def tercile_scores(below: np.ndarray, outcome: np.ndarray) -> Outputs:
+    """The scores of P(X <= edge), given as (edge, method, cell, time). The reliability is the first method's."""
+    used = outcome >= 0
+    count = np.where(used.any(1), used.sum(1), np.nan)
+    sums = np.empty((len(outcome), below.shape[1], 1))
+    scores.run_sums(ranked_score(below[0], below[1], outcome), used, np.array([0, used.shape[1]]), sums)
+    rps, even = sums[..., 0] / count[:, None], (5 - 3 * (outcome == 1).sum(1) / count) / 9
+    areas = np.empty((below.shape[1], len(outcome), len(CATEGORIES)))
+    for method, area in enumerate(areas):
+        scores.roc_areas(probabilities(below[:, method]), outcome, area)
+    table = reliability_table(probabilities(below[:, 0]), outcome).astype(np.float32)
+    return {
+        "rps": (("method",), rps),
+        "rpss": (("method",), 1 - rps / even[:, None]),
+        "rps_equal_odds": ((), even),
+        "roc_area": (("method", "category"), areas.swapaxes(0, 1)),
+    } | {name: (("category", "probability_bin"), table[:, i]) for i, name in enumerate(TABLE)}
+
+
+def bin_middles(dim: str, long_name: str) -> xr.Variable:
+    """The coordinate of `BINS` equal bins from 0 to 1."""
+    return xr.Variable(
+        dim, (np.arange(BINS) + 0.5) / BINS, {"long_name": f"middle of the bin of {long_name}", "units": "1"}
+    )
+
+
+def with_categories(result: xr.Dataset) -> xr.Dataset:
+    """The result with its categories and bins labelled."""
+    coords = {"category": list(CATEGORIES), "probability_bin": bin_middles("probability_bin", "forecast probability")}
+    return result.assign_coords({dim: labels for dim, labels in coords.items() if dim in result.dims})
