@@ -7,10 +7,12 @@ from typing import Any
 
 from climbma import data
 from climbma.batch import inputs
+from climbma.batch.constraint import fit_options
 from climbma.batch.plan import make_plan
 from climbma.batch.recipe import Recipe
 from climbma.batch.recipe_file import Draft, read_draft
 from climbma.batch.resources import allot
+from climbma.batch.statistical import untrained
 from climbma.common.errors import ClimbmaWarning, InputError
 
 
@@ -55,7 +57,8 @@ def _check_files(draft: Draft, recipe: Recipe, findings: Findings) -> None:
     findings.warnings = list(dict.fromkeys(findings.warnings + said))
     for name, outcome in plan.refused.items():
         draft.add(("regions", name), str(outcome.error))
-    recipe.fit.settle(found.ensemble.forecast, found.ensemble.obs)
+    ensemble = untrained(recipe, found.ensemble)
+    fit_options(recipe).settle(ensemble.forecast, ensemble.obs)
 
 
 def _is_known(message: str, findings: Findings) -> bool:

@@ -13,12 +13,14 @@ import numpy as np
 import xarray as xr
 
 from climbma.batch import inputs
+from climbma.batch.constraint import with_constraint_inputs
 from climbma.batch.inputs import ENSEMBLE_KEYS, file_stamps, fingerprint
 from climbma.batch.products import PRODUCTS, Product, products_of
 from climbma.batch.recipe import Recipe
 from climbma.batch.region import TRAINING, Region, halo_width, stamp_of, tile_shape
 from climbma.batch.resources import Resources
 from climbma.batch.staging import Staging
+from climbma.batch.statistical import network_cells
 from climbma.batch.workers import Outcome
 from climbma.common.errors import InputError
 from climbma.common.netcdf import atomic
@@ -84,8 +86,9 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
     specs, products = inputs.region_specs(recipe), products_of(recipe)
     with dask.config.set({"array.chunk-size": resources.piece_bytes}):
         ensemble, cells, errors = inputs.open_training(recipe, specs)
-        opened = {TRAINING: ensemble}
-        opened |= {item.name: item.open(recipe, opened[TRAINING]) for product in products for item in product.inputs}
+        opened = {TRAINING: with_constraint_inputs(ensemble, recipe)}
+        others = {item.name: item for product in products for item in product.inputs}
+        opened |= {name: item.open(recipe, opened[TRAINING]) for name, item in others.items()}
     catalogs = [*(inputs.catalogs(recipe) or ()), *map(Path, filter(None, [os.environ.get("CLIMBMA_CATALOG")]))]
     own_files = {name: inputs.input_files(data) + catalogs for name, data in opened.items()}
     stamps = {name: file_stamps(files) for name, files in own_files.items()}
@@ -129,6 +132,7 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
             scratch=scratch / "regions" / fingerprint(name, place),
             pending=[],
             tile_shape={},
+            network_cells=network_cells(recipe, numbers),
         )
         region.pending = [product for product in prints if stamp_of(region.result_path(product)) != prints[product]]
         region.tile_shape = _tiling(region, resources.data_bytes // cell_bytes, keep_tiling)
@@ -156,7 +160,7 @@ def _provenance(
     recipe: Recipe, product: Product, opened: dict[str, xr.Dataset], name: str, spec: Any
 ) -> dict[str, Any]:
     """The attributes that say how a product was made. Where and with how many workers is no part of it."""
-    settings = recipe.settings(*ENSEMBLE_KEYS, "title", "fit", *product.sections) | {"regions": {name: spec}}
+    settings = recipe.settings(*ENSEMBLE_KEYS, "title", "statistical", "fit", *product.sections) | {"regions": {name: spec}}
     used = [opened[item] for item in dict.fromkeys([TRAINING, *product.input_names])]
     attrs = {
         key: [entry for data in used for entry in json.loads(data.attrs.get(key, "[]"))]

@@ -22,12 +22,26 @@ from pydantic import (
 
 from climbma.bma.options import Options
 from climbma.data.reading import Reading
+from climbma.verify.options import Outlook, Verification, Yearly
+from climbma.verify.resampling import Resampling
 
-ProductName = Literal["fit", "skill", "weight_series", "figures", "report"]
+ProductName = Literal[
+    "fit",
+    "skill",
+    "weight_series",
+    "figures",
+    "report",
+    "verification",
+    "held_out",
+    "diagnostics",
+    "weight_intervals",
+    "outlook",
+]
 DEFAULT_PRODUCTS: list[ProductName] = ["fit", "skill", "weight_series", "figures", "report"]
 
 # What the output folder holds beside the regions' folders.
-RESERVED_NAMES = ("logs", "index.html")
+ACROSS_NAMES = ("region_weights.csv", "region_weights.png", "region_change.csv", "region_change.png")
+RESERVED_NAMES = ("logs", "index.html", *ACROSS_NAMES)
 UNSAFE_IN_NAMES = re.compile(r"[/\\\x00-\x1f\x7f]|^[.\s]|[.\s]$")
 MAX_NAME_BYTES = 200
 
@@ -159,6 +173,83 @@ class Predict(Section):
     """Values, in the observations' units, whose probability of being exceeded is wanted."""
 
 
+MemberName = Literal["persistence", "damped_persistence", "trend", "bagged"]
+MemberNames = Annotated[
+    list[MemberName],
+    Field(min_length=1),
+    BeforeValidator(_as_list, json_schema_input_type=MemberName | list[MemberName]),
+]
+
+
+class Statistical(Section):
+    """Members made from the observations: arguments of `learn.add_members`."""
+
+    members: MemberNames
+    lead: (
+        Annotated[list[PositiveInt], BeforeValidator(_as_list, json_schema_input_type=PositiveInt | list[PositiveInt])]
+        | None
+    ) = None
+    """Time steps back to the last observation that may be used, or one such number for each of the models' leads."""
+    anomalies: bool = True
+    """Whether the members follow the seasonal cycle."""
+
+
+def _as_members(value: Any) -> Any:
+    return value if isinstance(value, dict | Statistical) else {"members": value}
+
+
+class ConstraintFiles(Section):
+    """A large-scale series, such as the global mean temperature. One name stands for a table that has `obs` too."""
+
+    models: Models
+    obs: Source | None = None
+    variable: Text | None = None
+    scenario: Text | None = None
+
+
+def _constraint_files(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) == 2:
+        return dict(zip(("models", "obs"), value, strict=True))
+    return {"models": value} if isinstance(value, str) or (isinstance(value, dict) and "path" in value) else value
+
+
+class FitOptions(Options):
+    """The options of `fit`."""
+
+    constrain: Annotated[  # type: ignore[assignment]
+        ConstraintFiles | None,
+        BeforeValidator(_constraint_files, json_schema_input_type=ConstraintFiles | Source | None),
+    ] = None
+    """Projections: a table or catalog name with each model's large-scale series and the observed one."""
+
+
+def _in_order(years: list[int]) -> list[int]:
+    if years[0] > years[1]:
+        raise ValueError("give the first year, then the last")
+    return years
+
+
+Years = Annotated[
+    list[Annotated[int, Field(ge=1, le=9999)]], Field(min_length=2, max_length=2), AfterValidator(_in_order)
+]
+
+
+class Change(Section):
+    """A projected change, for change.nc, plume.nc and perfect_model.nc."""
+
+    scenarios: Annotated[
+        Annotated[Texts, Tag("<list>")] | Annotated[dict[Text, Models], Tag("<mapping>")],
+        Discriminator(lambda value: "<mapping>" if isinstance(value, dict) else "<list>"),
+    ] = []
+    """Scenarios among the models' files, or a mapping from names to their own files. The first one is fitted."""
+    baseline: Years
+    period: Years
+    percent: bool = False
+    quantiles: Annotated[list[Probability], Field(min_length=1, max_length=999)] = [0.05, 0.17, 0.5, 0.83, 0.95]
+    perfect_model: bool = True
+    """Whether to test the weights with each model as the truth."""
+
+
 class WeightSeries(Section):
     """Arguments of `weight_series`."""
 
@@ -168,6 +259,22 @@ class WeightSeries(Section):
     """Whether a window ends at its year, where by default it is centred there."""
     over: Texts | None = None
     """Dimensions that share one series."""
+
+
+class Verify(Verification):
+    """How forecasts are held out and scored."""
+
+    yearly: Annotated[list[Yearly], BeforeValidator(_as_list, json_schema_input_type=Yearly | list[Yearly])] = Field(
+        default=["crps"]
+    )
+    """The scores that are given year by year too."""
+
+
+class Bootstrap(Resampling):
+    """Intervals for the weights."""
+
+    series: bool = False
+    """Whether the yearly weights get intervals too."""
 
 
 class Cluster(Section):
@@ -228,9 +335,21 @@ class Recipe(Section):
     """A line that labels the results."""
     regions: Regions | None = None
     """Named regions, a list of AR6 acronyms, or a file whose every feature is a region. By default one, named all."""
-    fit: Options = Options()
+    statistical: (
+        Annotated[
+            Statistical,
+            BeforeValidator(_as_members, json_schema_input_type=Statistical | MemberName | list[MemberName]),
+        ]
+        | None
+    ) = None
+    """Members made from the observations, as a list of names or a mapping."""
+    fit: FitOptions = FitOptions()
     weight_series: WeightSeries = WeightSeries()
+    verify: Verify = Verify()
+    bootstrap: Bootstrap | None = None
     predict: Predict | None = None
+    outlook: Outlook | None = None
+    change: Change | None = None
     products: Annotated[
         list[ProductName], BeforeValidator(_as_list, json_schema_input_type=ProductName | list[ProductName])
     ] = DEFAULT_PRODUCTS
@@ -253,6 +372,23 @@ class Recipe(Section):
         if not isinstance(data, dict):
             return data
         return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+    @model_validator(mode="after")
+    def _fit_for_change(self) -> Self:
+        """A change needs a projection, which is fitted to the first scenario unless `scenario` names another."""
+        if self.change is not None:
+            if self.fit.kind == "forecast":
+                raise ValueError("change needs a projection, but fit.kind is forecast. Drop one of the two")
+            self.fit = self.fit.model_copy(update={"kind": "projection"})
+            if self.scenario is None and isinstance(self.change.scenarios, list) and self.change.scenarios:
+                self.scenario = self.change.scenarios[0]
+        return self
+
+    @model_validator(mode="after")
+    def _forecasts_for_outlook(self) -> Self:
+        if self.predict is None and (self.outlook is not None or "outlook" in self.products):
+            raise ValueError("an outlook is made from new forecasts. Name them under `predict`, or drop the outlook")
+        return self
 
     @property
     def folder(self) -> Path:

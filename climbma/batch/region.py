@@ -38,6 +38,7 @@ class Region:
     pending: list[str]  # the products that are missing or stale in the output folder
     tile_shape: dict[Hashable, int]
     options: dict[str, Any] | None = None  # the fit's options, once every `auto` is settled for the whole region
+    network_cells: xr.DataArray | None = None  # the part of `cells` that a bagged member is trained on
 
     @property
     def folder(self) -> Path:

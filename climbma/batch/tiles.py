@@ -12,8 +12,10 @@ import numpy as np
 import xarray as xr
 from filelock import FileLock
 
+from climbma.batch.constraint import fit_options
 from climbma.batch.products import PRODUCTS
 from climbma.batch.region import BLANK, TRAINING, Region, Window, halo_width, stamp_of
+from climbma.batch.statistical import with_members
 from climbma.batch.workers import describe
 from climbma.common.errors import InputError
 from climbma.common.netcdf import NETCDF_LOCK, atomic, read_netcdf, write_netcdf
@@ -41,7 +43,9 @@ class Tile:
     @property
     def training(self) -> xr.Dataset:
         """The ensemble, with the halo that `pool` needs. Results are cut back to the tile's own cells."""
-        return self._read(TRAINING, self.region.cells)
+        if TRAINING not in self._inputs:
+            self._inputs[TRAINING] = with_members(self.region, self._read(TRAINING, self.region.cells))
+        return self._inputs[TRAINING]
 
     def input(self, name: str) -> xr.Dataset:
         """Another of the product's inputs, at the tile's own cells."""
@@ -135,7 +139,7 @@ def settle(region: Region) -> dict[str, Any]:
                 raise InputError("None of its cells has an observation. Check its place, and the recipe's `period`.")
             ensemble = whole_tile(region).training
             with dask.config.set(scheduler="synchronous") if ensemble.chunks else nullcontext():
-                options = region.recipe.fit.settle(ensemble.forecast, ensemble.obs)
+                options = fit_options(region.recipe).settle(ensemble.forecast, ensemble.obs)
             with atomic(path) as temporary:
                 temporary.write_text(options.model_dump_json(exclude_none=True), encoding="utf-8")
         # `kind` follows from metadata alone, and the fit must still know whether it was given or assumed.

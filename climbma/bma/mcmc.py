@@ -18,7 +18,7 @@ from climbma.kernels.densities import relative_densities
 def mcmc(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
     """The posterior mean under a Dirichlet prior of concentration 1 + `prior` a model: EM's weights are its mode."""
     require_forecasts(plan)
-    options, effort = plan.options, effort._replace(quick=False)
+    options = plan.options
     member_of = plan.group[:, None] == np.arange(plan.group.max() + 1)
     kept, mode = _mode(data, plan, shape, effort)
     share = kept / _by_group(kept, member_of)[:, plan.group].clip(1)
@@ -77,7 +77,7 @@ def _densities(data: Corrected, plan: Plan, fitted: Params) -> np.ndarray:
         else:
             family = module.kernel_family(data, problem, plan.options)  # type: ignore[attr-defined]
             theta = fitted["spread_coefficients"] / np.stack([family.unit, family.unit / family.typical], 1)
-    spread = (fitted["sigma"].reshape(len(theta), -1) > 0).any(1)
-    weights, out = np.where(spread[:, None], fitted["weights"], np.nan), np.full(data.mean.shape, np.nan)
+    spread = (fitted["sigma"].reshape(len(theta), -1) > 0).any(1, keepdims=True)
+    weights, out = np.where(spread, fitted["weights"], np.nan), np.full(data.mean.shape, np.nan)
     relative_densities(family, problem, weights, np.ascontiguousarray(theta), solver.workspace(problem, 2, 2), out)
     return out

@@ -113,7 +113,7 @@ class Average(MetaEstimatorMixin, BaseEstimator):
         self.estimators_ = Parallel(self.n_jobs)(delayed(_fitted)(learners[name], X, y, given) for name in kept)
         self.named_estimators_ = Bunch(**dict(zip(kept, self.estimators_, strict=True)))
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(self.estimators_[0], name):
                 setattr(self, name, getattr(self.estimators_[0], name))
         return self
@@ -338,5 +338,5 @@ def _parameter_count(fitted: Any) -> float:
     """A linear model's coefficients that are not zero, with its intercepts. Any other counts as a full linear one."""
     last = fitted[-1] if hasattr(fitted, "steps") else fitted
     if "coef_" in vars(last) and isinstance(last.coef_, np.ndarray):
-        return np.count_nonzero(last.coef_) + np.size(getattr(last, "intercept_", 0))
+        return float(np.count_nonzero(last.coef_) + np.size(getattr(last, "intercept_", 0)))
     return getattr(last, "n_features_in_", 0) + 1

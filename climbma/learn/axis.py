@@ -15,6 +15,7 @@ from climbma.common.errors import InputError
 MAX_STEPS = 10_000_000
 HARMONICS = 3  # of a cycle with too many steps for a mean each
 MOST_MEANS = 24
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "calendar")
 
 
 class Series(NamedTuple):
@@ -88,7 +89,7 @@ def last_label(series: Series) -> dict[str, Any]:
         zone = None if labels.tz is None else str(labels.tz)
         return record | {"kind": "date", "last": last.isoformat(), "zone": zone, "end": bool(labels.is_month_end.all())}
     if isinstance(labels, xr.CFTimeIndex):
-        return record | {"kind": "cftime", "last": list(last.timetuple()[:6]), "calendar": last.calendar}
+        return record | {"kind": "cftime", "last": {part: getattr(last, part) for part in _DATE_PARTS}}
     step = np.ptp(labels.to_numpy()) / series.steps[-1]
     return record | {
         "kind": "number",
@@ -111,7 +112,7 @@ def following(label: dict[str, Any], count: int) -> pd.Index:
         offsets = [_days(n) for n in ahead] if label["unit"] == "day" else map(by_month, months)
         index = pd.DatetimeIndex([last + offset for offset in offsets])
     else:
-        last = cftime.datetime(*last, calendar=label["calendar"])
+        last = cftime.datetime(**last)
         if label["unit"] == "day":
             dates = [last + pd.Timedelta(days=n).round("s").to_pytimedelta() for n in ahead]
         else:

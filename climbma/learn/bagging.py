@@ -3,7 +3,7 @@
 import math
 import os
 import zipfile
-from numbers import Integral, Real
+from numbers import Real
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
@@ -20,7 +20,7 @@ from climbma.common.netcdf import atomic
 from climbma.common.version import FORMAT_VERSION
 from climbma.learn.axis import Series, cycle_basis, following, last_label
 from climbma.learn.blocks import HIDDEN_UNITS, Networks, block_rows, trained_network
-from climbma.learn.checks import require, require_choice
+from climbma.learn.checks import is_count, require, require_choice
 
 LEAST_WINDOWS = 10
 MOST_AUTO_LAGS = 36
@@ -167,7 +167,7 @@ class BaggedForecaster(BaseEstimator):
         None), on the last `window` values or on all. Returns `forecast`, `lower`, `upper` and `observed`.
         """
         for name, value in (("steps", steps), ("retrain", retrain), ("window", window)):
-            require(value is None or (isinstance(value, Integral) and value > 0), name, value, "1 or more")
+            require(value is None or (is_count(value)), name, value, "1 or more")
         series = Series.of(y)
         given = pd.Series(series.values[series.steps], series.labels)
         rows = np.arange(len(given))[series.labels.slice_indexer(start, None)]
@@ -217,7 +217,7 @@ class BaggedForecaster(BaseEstimator):
         if saved["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: was written by a later climbma. Upgrade to read it.")
         model = cls(**saved["settings"])
-        vars(model).update({name: value for name, value in saved["state"].items() if name.endswith("_")})
+        model.__dict__.update({name: value for name, value in saved["state"].items() if name.endswith("_")})
         if model.estimator is None:
             model.estimators_ = [Networks(row[None], model.hidden_units) for row in saved["state"]["estimators_"]]
         return model
@@ -230,13 +230,15 @@ class BaggedForecaster(BaseEstimator):
             ("block_length", ("search", "sqrt")),
         ):
             value, wanted = getattr(self, name), "".join(f"{word!r} or " for word in words)
-            require(value in words or (isinstance(value, Integral) and value > 0), name, value, f"{wanted}1 or more")
+            require(value in words or (is_count(value)), name, value, f"{wanted}1 or more")
         require_choice("difference", self.difference, (0, 1, 2))
         require_choice("aggregate", self.aggregate, ("mean", "median"))
         season, fraction = self.season, self.validation_fraction
         cyclic = isinstance(season, Real) and 2 <= float(season) < math.inf
         require(season in ("auto", None) or cyclic, "season", season, "'auto', None, or 2 or more steps")
-        require(isinstance(fraction, Real) and 0 < fraction < 1, "validation_fraction", fraction, "between 0 and 1")
+        require(
+            isinstance(fraction, Real) and 0 < float(fraction) < 1, "validation_fraction", fraction, "between 0 and 1"
+        )
 
     @property
     def _reach(self) -> int:
@@ -245,7 +247,7 @@ class BaggedForecaster(BaseEstimator):
 
     def _fit_scaling(self, series: Series) -> np.ndarray:
         yearly = series.steps_a_year if len(series.values) >= 3 * series.steps_a_year >= 6 else 0.0
-        self.period_ = float(yearly if self.season == "auto" else self.season or 0)  # type: ignore[arg-type]
+        self.period_ = float(yearly if self.season == "auto" else self.season or 0)
         require(len(series.values) >= 2 * self.period_, "season", self.season, "at most half of the series' length")
         changes = np.diff(series.values, self.difference)
         known = np.isfinite(changes)
@@ -306,7 +308,7 @@ class BaggedForecaster(BaseEstimator):
         Each member feeds on its own forecasts. For the interval it also meets errors as large as those on the end of
         the training period: Student's t, since their size is itself estimated.
         """
-        require(isinstance(steps, Integral) and 0 < steps <= MAX_STEPS_AHEAD, "steps", steps, f"1 to {MAX_STEPS_AHEAD}")
+        require(is_count(steps) and steps <= MAX_STEPS_AHEAD, "steps", steps, f"1 to {MAX_STEPS_AHEAD}")
         require(level is None or 0 < level < 1, "level", level, "a probability between 0 and 1, such as 0.9")
         each = math.ceil(PATHS / len(self.estimators_) / 2) if level else 0
         rng = np.random.default_rng(self.seed_)

@@ -51,4 +51,4 @@ def trained_network(
 
 def _plain(array: np.ndarray) -> np.ndarray:
     """One type of array for the kernels, so that each compiles once."""
-    return np.require(array, float, "CW")
+    return np.require(array, float, ["C", "W"])

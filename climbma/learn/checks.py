@@ -1,6 +1,7 @@
 """Refusals of an estimator's settings."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 from climbma.common.errors import InputError
 
@@ -14,3 +15,8 @@ def require(valid: object, name: str, value: object, wanted: str) -> None:
 def require_choice(name: str, value: object, choices: Sequence[object]) -> None:
     """Refuse a setting that is none of its choices."""
     require(value in choices, name, value, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
+
+
+def is_count(value: object) -> bool:
+    """Whether this is a whole number above zero."""
+    return isinstance(value, Integral) and int(value) > 0

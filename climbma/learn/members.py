@@ -11,12 +11,12 @@ import xarray as xr
 
 from climbma.bma.cells import Outputs, map_cells
 from climbma.bma.inputs import in_units, labelled, model_names, on_grid
-from climbma.bma.statistical import MARK, WARM_UP, Member, member_values, step_length
+from climbma.bma.statistical import MARK, WARM_UP, Member, member_values, step_length, step_numbers
 from climbma.bma.timeline import Timeline
 from climbma.common.chunks import whole_series
 from climbma.common.errors import ClimbmaWarning, InputError, did_you_mean
 from climbma.kernels.layout import gather
-from climbma.learn.pooled import Bags, bagged_values, sampled_cells, train_bags
+from climbma.learn.pooled import Bags, bagged_values, evenly_spread, train_bags
 
 DEFAULT_MEMBERS = ("persistence", "damped_persistence", "trend")
 _DAYS_IN = {"year": 365.25, "month": 365.25 / 12, "week": 7.0, "day": 1.0, "hour": 1 / 24}
@@ -66,7 +66,7 @@ def add_members(
     array([nan,  4.,  5.])
     """
     forecast, obs = labelled(forecast, ("time", "model"), "forecast"), labelled(obs, ("time",), "obs")
-    maker = Maker.of(members, lead, anomalies, obs, forecast)
+    maker = Maker.of(members, lead, anomalies, obs["time"], forecast)
     return maker.join(forecast, obs, maker.train(obs, seed))
 
 
@@ -85,7 +85,7 @@ def statistical_members(
     """
     obs = labelled(obs, ("time",), "obs")
     times = obs["time"] if time is None else xr.DataArray(coords={"time": np.atleast_1d(time)}, dims="time")["time"]
-    maker = Maker.of(members, lead, anomalies, obs, None)
+    maker = Maker.of(members, lead, anomalies, obs["time"], None)
     return maker.make(obs, times, maker.train(obs, seed))
 
 
@@ -99,13 +99,18 @@ class Maker:
 
     @classmethod
     def of(
-        cls, members: str | Sequence[str], lead: Lead, anomalies: bool, obs: xr.DataArray, forecast: xr.DataArray | None
+        cls,
+        members: str | Sequence[str],
+        lead: Lead,
+        anomalies: bool,
+        time: xr.DataArray,
+        forecast: xr.DataArray | xr.Dataset | None,
     ) -> Self:
         methods = tuple(dict.fromkeys([members] if isinstance(members, str) else members))
         for method in methods or [""]:
             if method not in WARM_UP:
                 raise InputError(f"There is no statistical member {method!r}. {did_you_mean(method, WARM_UP)}")
-        leads = np.atleast_1d(_implied_leads(forecast, obs) if lead is None else lead)
+        leads = np.atleast_1d(_implied_leads(forecast, time) if lead is None else lead)
         count = 1 if forecast is None else forecast.sizes.get("lead", 1)
         if leads.dtype.kind not in "iu" or leads.shape not in ((1,), (count,)) or leads.min() < 1:
             each = f", or {count} such numbers, one for each lead" * (count > 1)
@@ -117,19 +122,24 @@ class Maker:
         if "bagged" not in self.methods:
             return {}
         obs = _in_order(obs)
-        cells, timeline = sampled_cells(obs), Timeline.of(obs["time"])
+        cells, timeline = gather(evenly_spread(obs).values.reshape(-1, obs.sizes["time"])), Timeline.of(obs["time"])
         return {lead: train_bags(cells, timeline, Member("bagged", lead, self.anomalies), seed) for lead in self.leads}
 
     def make(self, obs: xr.DataArray, time: xr.DataArray, bags: dict[int, Bags]) -> xr.DataArray:
         """The members at these times."""
         obs = _in_order(obs)
         timeline, observed, wanted = _one_timeline(obs["time"], time)
+        steps = step_numbers(timeline)
+        if {*self.methods} != {"trend"} and (late := steps[wanted] > steps[observed[-1]] + min(self.leads)).any():
+            first, last = (timeline.stamp(row, timeline.unit) for row in (wanted[late].min(), observed[-1]))
+            message = f"The observations end at {last}, so from {first} on no statistical member but trend has a value."
+            warnings.warn(f"{message} Give later observations, or a longer `lead`.", ClimbmaWarning, stacklevel=3)
         function = partial(_block, self, bags, timeline, observed, wanted, np.promote_types(obs.dtype, "float32"))
         obs = obs.drop_vars([name for name, coord in obs.coords.items() if "time" in coord.dims])
         made = map_cells(function, {"y": obs}, ("time",))["members"].rename(valid="time")
         lead = self.leads[0] if len(self.leads) == 1 else None
         marks = [Member(method, lead, self.anomalies).mark() for method in self.methods]
-        coords = {"model": list(self.methods), MARK: ("model", marks)}
+        coords: dict[str, Any] = {"model": list(self.methods), MARK: ("model", marks)}
         coords |= {"time": time.variable} if "time" in time.coords else {}
         made = made.isel(step=0) if lead else made.rename(step="lead")
         return made.assign_coords(coords).assign_attrs(obs.attrs).rename("forecast")
@@ -146,8 +156,8 @@ class Maker:
         if "time" not in forecast.coords or "time" not in obs.coords:
             if forecast.sizes["time"] != obs.sizes["time"]:
                 raise InputError("Forecasts and observations of different lengths need a 'time' coordinate each.")
-            times = {"time": a["time"].variable for a in (forecast, obs) if "time" in a.coords}
-            forecast, obs = forecast.assign_coords(times), obs.assign_coords(times)
+            for dated in [array for array in (forecast, obs) if "time" in array.coords]:
+                forecast, obs = (array.assign_coords(time=dated["time"].variable) for array in (forecast, obs))
         forecast = in_units(forecast, obs.attrs.get("units"))
         forecast, obs = whole_series({"f": forecast, "y": obs}, ("model", "time")).values()
         made = self.make(obs, forecast["time"], bags)
@@ -165,7 +175,7 @@ def _model_coords(forecast: xr.DataArray, made: xr.DataArray) -> dict[Any, Any]:
     own = {MARK: [""] * forecast.sizes["model"]} | own | {"model": model_names(forecast)}
     added = {"model": methods, "group": methods, MARK: made[MARK].values.tolist(), "run_type": ["unknown"] * count}
     return {
-        name: ("model", values + added.get(name, ["" if isinstance(values[0], str) else np.nan] * count))
+        name: ("model", values + added.get(str(name), ["" if isinstance(values[0], str) else np.nan] * count))
         for name, values in own.items()
     }
 
@@ -174,11 +184,11 @@ def _in_order(obs: xr.DataArray) -> xr.DataArray:
     return obs if "time" not in obs.indexes or obs.indexes["time"].is_monotonic_increasing else obs.sortby("time")
 
 
-def _implied_leads(forecast: xr.DataArray | None, obs: xr.DataArray) -> np.ndarray | int:
+def _implied_leads(forecast: xr.DataArray | xr.Dataset | None, time: xr.DataArray) -> np.ndarray | int:
     """The steps back to the last period that had ended when each forecast was started."""
     if forecast is None or "lead" not in forecast.coords:
         return 1
-    lead, timeline = forecast["lead"], Timeline.of(_in_order(obs)["time"])
+    lead, timeline = forecast["lead"], Timeline.of(_in_order(time))
     unit = str(lead.attrs.get("units", "")).lower().removesuffix("s")
     if timeline.unit == "step" or not (lead.dtype.kind == "m" or unit in _DAYS_IN) or lead.dims not in ((), ("lead",)):
         raise InputError(
@@ -209,11 +219,11 @@ def _one_timeline(observed: xr.DataArray, wanted: xr.DataArray) -> tuple[Timelin
     ticks = [np.floor(tick) for tick in ticks] if own.unit == "day" and not own.subdaily else ticks
     fresh, first = np.unique(ticks[1], return_index=True)
     extra = first[~np.isin(fresh, ticks[0])]
-    if len(extra) == len(fresh) and fresh[-1] < ticks[0][0]:
-        warnings.warn("The forecasts end before the observations begin: no member has a value.", ClimbmaWarning, 4)
     every = np.concatenate([ticks[0], ticks[1][extra]])
     order = np.argsort(every, kind="stable")
-    arrays = {f.name: np.concatenate([getattr(own, f.name), getattr(other, f.name)[extra]]) for f in fields(own)[:4]}
+    arrays: dict[str, Any] = {
+        f.name: np.concatenate([getattr(own, f.name), getattr(other, f.name)[extra]]) for f in fields(own)[:4]
+    }
     timeline = replace(own, **arrays)[order]
     timeline.__dict__["unit"] = own.unit  # stamps at another day of the period must not make the step look shorter
     return timeline, np.argsort(order)[: len(own)], np.searchsorted(every[order], ticks[1])

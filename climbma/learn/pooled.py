@@ -12,7 +12,6 @@ from dask.system import cpu_count
 from climbma.bma.statistical import WARM_UP, Member, finished, history, rows_before, step_numbers
 from climbma.bma.timeline import Timeline
 from climbma.kernels.history import ANOMALY, CLIMATE, SCALE
-from climbma.kernels.layout import gather
 from climbma.learn.blocks import HIDDEN_UNITS, Networks, block_rows, trained_network
 
 NETWORKS = 30
@@ -25,15 +24,15 @@ FARTHEST = 6.0  # standard deviations: a cell that has hardly varied so far must
 Bags = dict[float, np.ndarray]  # networks (network, weight), by the position in years from which they forecast
 
 
-def sampled_cells(obs: xr.DataArray) -> np.ndarray:
-    """Evenly spread cells (cell, time). Their labels alone choose them, so that no later observation has a say."""
+def evenly_spread(obs: xr.DataArray) -> xr.DataArray:
+    """The cells to train on, with time last. Their labels alone choose them, so no later observation has a say."""
     dims = sorted((dim for dim in obs.dims if dim != "time"), key=lambda dim: (obs.sizes[dim], str(dim)))
     room, chosen = float(SAMPLED_CELLS), {}
     for i, dim in enumerate(dims):
         count = min(obs.sizes[dim], round(room ** (1 / (len(dims) - i))))
         order = np.argsort(obs[dim].values, kind="stable")
         chosen[dim], room = order[((np.arange(count) + 0.5) * len(order) / count).astype(int)], room / count
-    return gather(obs.isel(chosen).transpose(*dims, "time").values.reshape(-1, obs.sizes["time"]))
+    return obs.isel(chosen).transpose(*sorted(dims, key=str), ...)
 
 
 class _Windows:

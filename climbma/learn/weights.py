@@ -9,7 +9,7 @@ import numpy as np
 from climbma.bma.bic import posterior_probabilities
 from climbma.bma.chains import DRAWS, posterior
 from climbma.bma.plan import Params
-from climbma.bma.search import MAX_PASSES, TOLERANCE
+from climbma.bma.search import Effort, climb
 from climbma.kernels import normal, solver
 from climbma.kernels.densities import Given, solve_given
 
@@ -38,16 +38,11 @@ def _solve(
     theta: list[float],
 ) -> solver.Solution:
     """The solver on one cell. Without pseudo-counts, the weights stay at `start`."""
-    group, free = np.arange(len(mean)), counts is not None
+    group, free, effort = np.arange(len(mean)), counts is not None, Effort()
     counts = np.zeros(len(mean)) if counts is None else counts
-    problem = solver.Problem(
-        s[None], mean[None], group, 0 * group, counts[None], free, True, True, TOLERANCE, MAX_PASSES
-    )
-    solution = solver.Solution(
-        start[None].copy(), np.array([theta]), *np.full((2, 1), np.nan), np.zeros(1, np.int64), np.empty((1, 0))
-    )
-    solve(family, problem, solution, solver.workspace(problem, len(theta), len(theta)))
-    return solution
+    problem = solver.Problem(s[None], mean[None], group, 0 * group, counts[None], free, True, *effort[:3])
+    work = solver.workspace(problem, len(theta), len(theta))
+    return climb(lambda *args: solve(family, *args, work), problem, [(start[None], np.array([theta]))], effort)[0]
 
 
 def _weigh(rule: Rule, mode: np.ndarray, density: np.ndarray, alone: np.ndarray, s: np.ndarray) -> Params:

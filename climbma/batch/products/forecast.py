@@ -9,6 +9,7 @@ import climbma as cb
 from climbma.batch.inputs import ensemble_arguments
 from climbma.batch.products.base import Input, Product, Results, like, regional_mean
 from climbma.batch.recipe import Predict, Recipe
+from climbma.batch.statistical import HISTORY, open_history, with_members
 from climbma.common.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -31,6 +32,10 @@ def open_forecasts(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
     return new
 
 
+def open_past(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
+    return open_history(recipe, ensemble, like(ensemble.drop_dims(["model", "lead"], errors="ignore")))
+
+
 def combine(fit: "cb.Fit", new: xr.Dataset, wanted: Predict) -> xr.Dataset:
     """What forecast.nc holds: the mixture's mean, spread, quantiles and probabilities, and its score if observed."""
     mixture = fit.predict(new.forecast)
@@ -48,9 +53,14 @@ def combine(fit: "cb.Fit", new: xr.Dataset, wanted: Predict) -> xr.Dataset:
     return result.assign_attrs(attrs | ({"absent_models": ", ".join(absent)} if absent else {}))
 
 
+def new_forecasts(tile: "Tile") -> xr.Dataset:
+    """The models of `predict` on a tile, with any statistical members."""
+    return with_members(tile.region, tile.input("predict"), tile.input(HISTORY))
+
+
 def compute(tile: "Tile") -> xr.Dataset:
     assert tile.region.recipe.predict is not None
-    return combine(cb.Fit(tile.result("fit")), tile.input("predict"), tile.region.recipe.predict)
+    return combine(cb.Fit(tile.result("fit")), new_forecasts(tile), tile.region.recipe.predict)
 
 
 def summarise(results: Results) -> dict[str, Any]:
@@ -72,7 +82,7 @@ FORECAST = Product(
     wanted=lambda recipe: recipe.predict is not None,
     sections=("predict",),
     needs=("fit",),
-    inputs=(Input("predict", open_forecasts),),
+    inputs=(Input("predict", open_forecasts), Input(HISTORY, open_past)),
     trains=False,
     summarise=summarise,
     figures=figures,
