@@ -9,18 +9,19 @@ from climbma.common.version import __version__
 if TYPE_CHECKING:
     from climbma import learn, plot
     from climbma.batch.runner import run
+    from climbma.bma.drift import weight_drift
     from climbma.bma.fitted import Fit, load_fit
     from climbma.bma.fitting import fit
     from climbma.bma.mixture import Mixture
+    from climbma.bma.projection.plume import plume
     from climbma.bma.projection.relatives import find_families
     from climbma.bma.scenarios import ensemble_copula, schaake_shuffle
-    from climbma.bma.drift import weight_drift
-    from climbma.bma.projection.plume import plume
     from climbma.bma.series import weight_series
     from climbma.bma.traces import likelihood_trace
     from climbma.data.ensemble import open_ensemble
     from climbma.verify.bootstrap import bootstrap_series, bootstrap_weights
     from climbma.verify.cross_validation import cross_validate
+    from climbma.verify.diagnostics import diagnose
     from climbma.verify.held_out import held_out
     from climbma.verify.outlook import outlook, tercile_skill
     from climbma.verify.perfect_model import perfect_model_test
@@ -40,6 +41,7 @@ _HOMES = {
     "tercile_skill": "verify.outlook",
     "verification": "verify.verification",
     "find_families": "bma.projection.relatives",
+    "diagnose": "verify.diagnostics",
     "fit": "bma.fitting",
     "ensemble_copula": "bma.scenarios",
     "likelihood_trace": "bma.traces",
@@ -63,6 +65,7 @@ __all__ = [
     "bootstrap_series",
     "bootstrap_weights",
     "cross_validate",
+    "diagnose",
     "ensemble_copula",
     "find_families",
     "fit",

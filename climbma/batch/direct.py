@@ -10,6 +10,7 @@ import climbma as cb
 from climbma.batch.inputs import ensemble_arguments, input_files
 from climbma.batch.products.forecast import combine
 from climbma.batch.recipe_file import read_draft
+from climbma.batch.tables import as_text
 from climbma.common.errors import InputError
 from climbma.common.netcdf import atomic, read_netcdf, write_netcdf
 
@@ -57,5 +58,4 @@ def as_table(forecast: xr.Dataset) -> pd.DataFrame:
             }
             forecast = forecast.drop_dims(dim).assign(columns)
     table = forecast.to_dataframe().dropna(subset="mean").reset_index()
-    # A spreadsheet would take a station named =A1 for a formula.
-    return table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    return as_text(table)

@@ -160,7 +160,9 @@ def _provenance(
     recipe: Recipe, product: Product, opened: dict[str, xr.Dataset], name: str, spec: Any
 ) -> dict[str, Any]:
     """The attributes that say how a product was made. Where and with how many workers is no part of it."""
-    settings = recipe.settings(*ENSEMBLE_KEYS, "title", "statistical", "fit", *product.sections) | {"regions": {name: spec}}
+    settings = recipe.settings(*ENSEMBLE_KEYS, "title", "statistical", "fit", *product.sections) | {
+        "regions": {name: spec}
+    }
     used = [opened[item] for item in dict.fromkeys([TRAINING, *product.input_names])]
     attrs = {
         key: [entry for data in used for entry in json.loads(data.attrs.get(key, "[]"))]

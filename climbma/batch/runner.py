@@ -18,6 +18,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from climbma.batch import cluster
+from climbma.batch.across import write_across
 from climbma.batch.finish import finish_region, finished_summary
 from climbma.batch.inputs import RecipeSource, load_recipe
 from climbma.batch.journal import journal
@@ -255,6 +256,7 @@ class _Run:
                 self.summaries[region.name] = outcome.value
                 logger.info("Region %s: wrote %s.", region.name, region.folder)
         recipe = self.plan.recipe
+        write_across(recipe, self._in_order())
         if self.summaries and "report" in recipe.products and find_spec("climbma.batch.report"):
             failed = {name: str(outcome.error) for name, outcome in self.failures.items()}
             import_module("climbma.batch.report").write_index(recipe.path(recipe.output), self._in_order(), failed)

@@ -80,7 +80,9 @@ class Fit:
         times = Timeline.of(forecast["time"])
         self.check_times(times)
         parts = [dim for dim in PART_DIMS if dim in self.weights.dims and self._is_part(dim)]
-        params = self.params.drop_vars([*_RECORDS, *_EVIDENCE, *parts, "model_history", "history_year"], errors="ignore")
+        params = self.params.drop_vars(
+            [*_RECORDS, *_EVIDENCE, *parts, "model_history", "history_year"], errors="ignore"
+        )
         params = params.rename_dims({parts[0]: "part"}) if parts else params.expand_dims("part")
         attrs = {key: value for key, value in self.params.attrs.items() if key in (*CARRIED, "family", "kind")}
         return Mixture(

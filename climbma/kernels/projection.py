@@ -36,7 +36,7 @@ def to_anomalies(x: np.ndarray, bins: np.ndarray, centre: np.ndarray, gain: np.n
 
 @kernel
 def binned_means(x: np.ndarray, s: np.ndarray, bins: np.ndarray, means: np.ndarray) -> None:
-    """Fill means (cell, model, bin) with the mean of each run of rows, weighted by s (cell, time). NaN if it is empty."""
+    """Fill means (cell, model, bin) with the mean of each bin's rows, weighted by s (cell, time). NaN if it is empty."""
     cells, members, times = x.shape
     total = np.empty(means.shape[2])
     for cell in range(cells):
@@ -124,7 +124,8 @@ def forced_responses(x: np.ndarray, s: np.ndarray, u: np.ndarray, least: int, ou
 def _regress(x: np.ndarray, error: np.ndarray, p: np.ndarray, models: float) -> tuple[float, float, float, float]:
     """Across models with shares p: x's slope on `error`, its variance in all and about that line, and the slope's.
 
-    The slope is shrunk by t**2 / (1 + t**2). The variance about the line counts the whole variance as one more sample.
+    The slope is shrunk by t**2 / (t**2 + n / (n - 2)), where the last term is what t**2 comes to by chance.
+    The variance about the line counts the whole variance as one more sample.
     """
     mx = me = xx = xe = ee = 0.0
     for k in range(len(x)):
@@ -138,7 +139,8 @@ def _regress(x: np.ndarray, error: np.ndarray, p: np.ndarray, models: float) -> 
     slope = xe / ee
     left = (models * max(xx - slope * xe, 0.0) + whole) / (models - 1)
     doubt = left / (models * ee)
-    return slope**3 / (slope * slope + doubt), whole, left, doubt
+    kept = slope * slope / (slope * slope + doubt * models / (models - 2))
+    return kept * slope, whole, left, kept * doubt
 
 
 @kernel

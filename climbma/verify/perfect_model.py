@@ -1,4 +1,4 @@
-"""The perfect-model test: each model stands in for the observations, and its own future says how good the weights were."""
+"""The perfect-model test: each model stands in for the observations, and its own future judges the weights."""
 
 import json
 import warnings
@@ -21,7 +21,11 @@ from climbma.common.space import area_mean
 
 METHODS = ("bma", "equal_weights")
 MIN_OTHERS = 2
-_UNWEIGHTED = {"weighting": "equal", "constrain": None, "families": None, "model_prior": None, "pool": 0}
+_ALONE = {"weighting": "equal", "model_prior": None, "pool": 0, "over": None}
+
+
+class TooFewFamiliesError(InputError):
+    """No model has enough others outside its family to be predicted from."""
 
 
 def perfect_model_test(
@@ -82,9 +86,10 @@ def perfect_model_test(
     forecast = job.forecast.isel(time=np.flatnonzero(needed))
     truths = [k for k in range(len(names)) if (family != family[k]).sum() >= MIN_OTHERS + bool(settled.constrain)]
     if not truths:
-        raise InputError(
+        raise TooFewFamiliesError(
             f"The perfect-model test leaves out the truth's family, and needs {MIN_OTHERS + bool(settled.constrain)} "
-            f"other models, but the {len(names)} models form {family.max() + 1} families. Add models, or set `relatives`."
+            f"other models, but the {len(names)} models form {family.max() + 1} families. Add models, or set "
+            "`relatives`."
         )
     with warnings.catch_warnings():  # a truth with no data in some cells is not scored there
         warnings.simplefilter("ignore", ClimbmaWarning)
@@ -127,12 +132,11 @@ def _scores(
 ) -> xr.Dataset:
     names, obs = model_names(forecast), _as_obs(forecast, truth)
     alone = forecast.sel(model=[truth])
-    own = _among(options.but(constrain=None), names, np.array(names) == truth, truth) | _UNWEIGHTED | {"over": None}
+    own = _among(options.but(constrain=None), names, np.array(names) == truth, truth) | _ALONE
     actual = fit(alone, obs, **own).change(alone, baseline, period, percent=percent).models().isel(model=0, drop=True)
     others, chosen = forecast.isel(model=np.flatnonzero(kept)), _among(options, names, kept, truth)
-    scores = []
-    for changed in ({}, _UNWEIGHTED):
-        change = fit(others, obs, **chosen | changed).change(others, baseline, period, percent=percent)
+    weighted, scores = fit(others, obs, **chosen).change(others, baseline, period, percent=percent), []
+    for change in (weighted, weighted.unweighted()):
         scores.append(
             xr.Dataset({"crps": change.crps(actual), "pit": change.cdf(actual), "error": change.mean() - actual})
         )

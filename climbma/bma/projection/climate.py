@@ -29,7 +29,7 @@ def is_ratio(options: Options) -> bool:
 
 
 def forcing(age: np.ndarray, calendar: bool) -> np.ndarray:
-    """The shape of the forced response, by years before the end of training. A straight line where there are no years."""
+    """The forced response's shape, by years before the end of training. A straight line where there are no years."""
     return np.exp(-np.maximum(age, 0) / GROWTH_YEARS) if calendar else -age.astype(float)
 
 

@@ -41,7 +41,7 @@ def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ..
     found = years.regress(years.series)
     mean = np.where(active[..., None], response.smoothed(years, found), np.nan)
     observed = np.ascontiguousarray(years.series[:, 0])
-    extra = response.weigh(years, found, active, plan) | {"wet": sample.extra["wet"].any(1)}
+    extra = response.weigh(years, found, active, plan) | {"wet": np.asarray(sample.extra["wet"].any(1))}
     yearly = Sample(mean, observed, observed, years.s, extra)
     squares = np.einsum("ckt,ct->ck", (np.nan_to_num(observed)[:, None] - mean) ** 2, years.s)
     return Corrected(yearly, active, {}, mean, squares / years.s.sum(1, keepdims=True).clip(1e-300), pair_sums(yearly))
@@ -67,7 +67,7 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
 def mixed(
     x: np.ndarray, params: Params, noise: np.ndarray, observed_noise: np.ndarray, bins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Constrain x (cell, model, time) in place. Returns the models' shares, and the variance (cell, time) about each."""
+    """Constrain x (cell, model, time) in place. Returns the models' shares and the variance (cell, time) about each."""
     fitted = np.nan_to_num(np.stack([params[name] for name in FITTED], 1))
     shares, variance = np.empty_like(x), np.empty((len(x), x.shape[2]))
     noise, observed_noise = (np.ascontiguousarray(np.nan_to_num(array)) for array in (noise, observed_noise))

@@ -140,8 +140,9 @@ def weigh(years: Years, found: np.ndarray, active: np.ndarray, plan: Plan) -> Pa
     informed = between > 1e-9 * (typical + observed + mean**2)
     between = np.where(informed, between, 1.0)
     forced = np.maximum(between - typical, LEAST_SIGNAL * between)
-    reliability = forced / (forced + observed)
-    width = 2 * observed / reliability + 0.1 * between
+    noisier = np.maximum(observed, typical)
+    reliability = forced / (forced + noisier)
+    width = 2 * noisier / reliability + 0.1 * between
     # The ensemble thins out away from its mean, so a kernel aimed at the observation would fall short of it.
     aim = mean - np.sqrt(reliability) * mean * (1 + width / between)
     # A model's own noise already blurs its response. Taking that off its kernel leaves a quiet model no advantage.

@@ -1,0 +1,229 @@
+"""change.nc, plume.nc and perfect_model.nc: what a recipe's `change` section asks for."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import climbma as cb
+from climbma.batch.inputs import ensemble_arguments
+from climbma.batch.products.base import STEP_DIMS, Input, Product, Results, like, mean_weights, regional_mean
+from climbma.batch.recipe import Recipe
+from climbma.batch.tables import csv
+from climbma.common.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from climbma.batch.tiles import Tile
+
+Files = Iterator[tuple[str, "Figure | str"]]
+MOST_TABLE_CELLS = 1000
+UNNAMED = "projection"
+
+
+def open_scenarios(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
+    """forecast(scenario, model, time, ...) for the fitted models, with the historical years before each scenario."""
+    settings = recipe.settings("models", "variable", "members", "select")
+    given = recipe.settings("change")["change"].get("scenarios") or [recipe.scenario]
+    known, arrays = ensemble["model"].values, {}
+    attrs: dict[str, list[Any]] = {"inputs": [], "repairs": []}
+    for name in given:
+        own = {"models": given[name]} if isinstance(given, dict) else {"scenario": name}
+        opened = cb.open_ensemble(**ensemble_arguments(recipe, settings | own), like=like(ensemble))
+        for key, entries in attrs.items():
+            entries += json.loads(opened.attrs[key])
+        if not np.isin(opened["model"].values, known).any():
+            raise InputError(f"change.scenarios: {name} has none of the fitted models. Name them as `models` does.")
+        if unknown := [str(model) for model in opened["model"].values if model not in known]:
+            attrs["repairs"].append(f"{', '.join(unknown)}: left out of {name}, because the fit has no such model.")
+        forecast = opened.forecast.drop_vars(["run_type", "group"], errors="ignore").reindex(model=known)
+        if isinstance(given, dict):
+            earlier = ensemble.forecast.isel(time=ensemble["time"].values < forecast["time"].values[0])
+            earlier = earlier.drop_vars(set(earlier.coords) - set(forecast.coords))
+            forecast = xr.concat([earlier, forecast], "time", coords="minimal", compat="override")
+        arrays[name or UNNAMED] = forecast
+    joined = xr.concat(list(arrays.values()), "scenario", join="outer", coords="minimal", compat="override")
+    dataset = joined.assign_coords(scenario=list(arrays)).to_dataset(name="forecast")
+    return dataset.assign_attrs({key: json.dumps(entries) for key, entries in attrs.items()})
+
+
+SCENARIOS = Input("scenarios", open_scenarios)
+
+
+def _periods(recipe: Recipe) -> dict[str, Any]:
+    assert recipe.change is not None
+    return recipe.change.model_dump(include={"baseline", "period", "percent"})
+
+
+def compute_change(tile: "Tile") -> xr.Dataset:
+    recipe, fit = tile.region.recipe, cb.Fit(tile.result("fit"))
+    assert recipe.change is not None
+    summary = fit.change(tile.input("scenarios").forecast, **_periods(recipe)).summary(recipe.change.quantiles)
+    return summary.assign(
+        effective_models=fit.effective_models.broadcast_like(summary["mean"].isel(scenario=0, drop=True))
+    )
+
+
+def summarise_change(results: Results) -> dict[str, Any]:
+    change = results.products["change"]
+    means = {name: regional_mean(change[name], ["scenario"]) for name in ("mean", "equal_mean")}
+    agreement = change["agreement"].compute()
+    means["area_agreeing"] = regional_mean((agreement >= 0.8 - 1e-9).where(agreement.notnull()), ["scenario"])
+    return {
+        "effective_models": regional_mean(change["effective_models"]),
+        "change": {key: change.attrs.get(key) for key in ("baseline", "period", "units")} | means,
+    }
+
+
+def _wide(data: xr.Dataset, along: str = "quantile") -> pd.DataFrame:
+    """A column for each variable, and for each level of those that have quantiles."""
+    columns = {str(name): array for name, array in data.items() if along not in array.dims}
+    for name, array in data.items():
+        for level in array[along].values if along in array.dims else ():
+            columns[f"{str(name).removesuffix('quantiles')}q{level:g}"] = array.sel({along: level}, drop=True)
+    return xr.Dataset(columns).reset_coords(drop=True).to_dataframe().dropna(how="all")
+
+
+def change_figures(results: Results) -> Files:
+    change, weights = results.products["change"], results.products["fit"].weights
+    yield "change.png", cb.plot.change_maps(change)
+    if "region" in change.dims and not set(STEP_DIMS) & set(change.dims):
+        with suppress(InputError):  # other regions than the IPCC's, or their polygons have not been downloaded
+            yield "change_regions.png", cb.plot.region_map(change)
+    if change["mean"].size <= MOST_TABLE_CELLS * change.sizes["scenario"] and not {"lat", "lon"} <= set(change.dims):
+        yield "change.csv", csv(_wide(change.drop_vars("model_change")))
+    listed = [dim for dim in ("region", "station") if weights.sizes.get(dim, np.inf) <= MOST_TABLE_CELLS]
+    table = mean_weights(weights, listed[:1]).rename("weight").transpose("model", ...).to_pandas()
+    yield "weights.csv", csv(table)
+
+
+def compute_plume(tile: "Tile") -> xr.Dataset:
+    """A fit of the region's mean series. Models are averaged over the cells that have observations."""
+    training, recipe = tile.training, tile.region.recipe
+    observed = training.obs.notnull().any("time")
+    forecast, obs, scenarios = (
+        regional_mean(array.where(observed), ["scenario", "model", "time"]).compute()
+        for array in (training.forecast, _complete(training.obs, observed), tile.input("scenarios").forecast)
+    )
+    fit = cb.fit(forecast, obs, **tile.options | {"by": None, "over": None, "pool": 0, "anomalies": _cycle(tile)})
+    result = cb.plume(fit, scenarios, obs=obs, **_periods(recipe))
+    return result.assign(weights=fit.weights, effective_models=fit.effective_models)
+
+
+def _cycle(tile: "Tile") -> Any:
+    return "auto" if tile.options.get("by") else tile.options["anomalies"]
+
+
+def _complete(obs: xr.DataArray, observed: xr.DataArray) -> xr.DataArray:
+    """Observations whose area mean does not jump when a cell drops out: each is its departure plus the area's mean."""
+    usual = obs.mean("time")
+    return (obs - usual + regional_mean(usual.where(observed))).assign_attrs(obs.attrs) if obs.ndim > 1 else obs
+
+
+def summarise_plume(results: Results) -> dict[str, Any]:
+    plume = results.products["plume"].transpose("scenario", ...)
+    ranges = {name: plume[name] for name in ("quantiles", "equal_quantiles", "effective_models")}
+    for own in plume["quantiles"]:
+        low, _, middle, _, high = own.values
+        results.summary["notes"].append(
+            f"{own['scenario'].item()}, {plume.attrs['period']} against {plume.attrs['baseline']}: the regional mean "
+            f"changes by {middle:.3g} {plume.attrs.get('units', '')} (very likely {low:.3g} to {high:.3g})."
+        )
+    return {"regional_change": ranges}
+
+
+def plume_figures(results: Results) -> Files:
+    plume = results.products["plume"]
+    yield "plume.png", cb.plot.plumes(plume)
+    yearly = plume[["yearly_quantiles", "obs"]].rename(yearly_quantiles="quantiles").transpose("scenario", ...)
+    yield "plume.csv", csv(_wide(yearly))
+    yield "regional_change.csv", csv(_wide(plume[["quantiles", "equal_quantiles"]]))
+
+
+def compute_perfect_model(tile: "Tile") -> xr.Dataset:
+    from climbma.verify.perfect_model import TooFewFamiliesError
+
+    fitted = (
+        tile.result("fit")["obs_cycle"]
+        .notnull()
+        .any([d for d in tile.result("fit").obs_cycle.dims if d not in tile.core])
+    )
+    along_model = {name: c.variable for name, c in tile.result("fit").coords.items() if c.dims == ("model",)}
+    scenarios = tile.input("scenarios").forecast.where(fitted).assign_coords(along_model)
+    options = tile.options | _periods(tile.region.recipe) | {"kind": "projection"}
+    # One cell has no pattern, so only the names decide, and every tile finds the same families.
+    relatives = options.get("families") or cb.find_families(scenarios.isel(dict.fromkeys([*tile.core, "scenario"], 0)))
+    try:
+        tests = [cb.perfect_model_test(scenario, relatives=relatives, **options) for scenario in scenarios]
+    except TooFewFamiliesError as error:
+        none = xr.zeros_like(fitted, np.int32).assign_attrs(long_name="number of truths", units="1")
+        return xr.Dataset({"n_samples": none}, attrs={"skipped": str(error)})
+    joined = xr.concat(
+        [test.drop_vars("scenario", errors="ignore") for test in tests], "scenario", coords="minimal", compat="override"
+    )
+    return joined.assign_coords(scenario=scenarios["scenario"].values)
+
+
+def summarise_perfect_model(results: Results) -> dict[str, Any]:
+    test = results.products["perfect_model"]
+    if "skipped" in test.attrs:
+        results.summary["notes"].append(test.attrs["skipped"])
+        return {"perfect_model": None}
+    means = xr.Dataset({name: regional_mean(test[name], ["scenario", "method"]) for name in ("crps", "coverage_90")})
+    means["crpss"] = 1 - means["crps"] / means["crps"].sel({"method": "equal_weights"}, drop=True)
+    results.shared["perfect_model"] = means = means.transpose("scenario", "method").compute()
+    for name in means["scenario"].values:
+        own = means.sel({"scenario": name, "method": "bma"})
+        results.summary["notes"].append(
+            f"{name}, with each model as the truth: CRPSS {own['crpss'].item():+.1%} against equal weights, and "
+            f"{own['coverage_90'].item():.0%} of the truths inside the 90% range."
+        )
+    return {"perfect_model": dict(means.items())}
+
+
+def perfect_model_figures(results: Results) -> Files:
+    if "perfect_model" in results.shared:
+        test = results.products["perfect_model"]
+        yield "perfect_model.png", cb.plot.skill_map(test, title="Perfect-model skill of the projected change")
+        yield "perfect_model.csv", csv(results.shared["perfect_model"].reset_coords(drop=True).to_dataframe())
+
+
+def _asked(recipe: Recipe) -> bool:
+    return recipe.change is not None
+
+
+_SHARED: dict[str, Any] = {"sections": ("change",), "inputs": (SCENARIOS,)}
+CHANGE = Product(
+    "change",
+    compute_change,
+    _asked,
+    needs=("fit",),
+    trains=False,
+    summarise=summarise_change,
+    figures=change_figures,
+    **_SHARED,
+)
+PLUME = Product(
+    "plume",
+    compute_plume,
+    _asked,
+    tiled=lambda recipe: False,
+    summarise=summarise_plume,
+    figures=plume_figures,
+    **_SHARED,
+)
+PERFECT_MODEL = Product(
+    "perfect_model",
+    compute_perfect_model,
+    lambda recipe: recipe.change is not None and recipe.change.perfect_model,
+    needs=("fit",),
+    tiled=lambda recipe: not recipe.fit.pool,
+    summarise=summarise_perfect_model,
+    figures=perfect_model_figures,
+    **_SHARED,
+)

@@ -1,0 +1,174 @@
+"""Results by region: a table of weights, and a map of polygons such as the IPCC's reference regions."""
+
+from collections.abc import Mapping
+from pathlib import Path as FilePath
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from climbma.common.errors import InputError, did_you_mean
+from climbma.plot.change import AGREEMENT, DISAGREEMENT, change_scale, periods, summarised, with_scenario_names
+from climbma.plot.labels import combined_labels, subject, text_width, with_units
+from climbma.plot.layers import HATCH, Layer, sample
+from climbma.plot.maps import map_axes, panel_width
+from climbma.plot.outlines import wrap_longitude
+from climbma.plot.places import View, locate
+from climbma.plot.results import by_model, caption, pick, require
+from climbma.plot.scales import Scale
+from climbma.plot.sheet import Sheet
+from climbma.plot.style import INK, OTHERS, is_dark, styled
+from climbma.plot.tables import table
+from climbma.plot.weights import weight_scale
+
+MOST_MAPS = 12
+_NAME_SIZE = 5.0
+
+
+@styled
+def weight_table(fit: Any, *, select: Mapping[str, Any] | None = None, title: str = "Model weights") -> Figure:
+    """Tabulate each model's weight in each region, with the model of most weight first.
+
+    Parameters
+    ----------
+    fit
+        A fit, its `params` or its `weights`, whose cells are regions, stations or sub-periods. The result of
+        `cb.weight_drift` will do.
+    select
+        Values to draw along some dimensions, such as ``{"region": ["MED", "SAH"]}``.
+    title
+        The figure's heading.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    params = require(getattr(fit, "params", fit), ["weights"], ["model"], "weight_table needs the result of cb.fit")
+    weights = by_model(pick(params["weights"], select, ["model"]).compute())
+    dims = [dim for dim in weights.dims if dim != "model"]
+    weights = weights.isel(model=np.argsort(-weights.fillna(0).sum(dims).values, kind="stable"))
+    if "first_year" in weights.coords and weights["first_year"].dims == ("period",):
+        spans = zip(*(weights[name].values for name in ("first_year", "last_year")), strict=True)
+        weights = weights.assign_coords(period=[f"{first:g}\N{EN DASH}{last:g}" for first, last in spans])
+    sheet = Sheet(title, caption(weights, subject(params.attrs) if params.attrs.get("kind") else ""), params)
+    scale = weight_scale(weights, params.sizes["model"])
+    table(sheet, [Layer(weights, scale, "model")], dims, fields_down=weights[0].size <= 40)
+    sheet.colour_bars([scale])
+    return sheet.finish()
+
+
+@styled
+def region_map(
+    values: Any, polygons: Any = "ar6_regions", *, select: Mapping[str, Any] | None = None, title: str | None = None
+) -> Figure:
+    """Colour each region's polygon by its value.
+
+    Parameters
+    ----------
+    values
+        A DataArray along `region`, or a change or its summary. A change is hatched as in `change_maps`.
+    polygons
+        A GeoJSON file, a shapefile or a catalog name, whose features are named as the regions are; or a mapping
+        from each region's name to such a file's `path` and the feature's `name`. By default the IPCC's AR6 regions.
+    select
+        Values to draw along further dimensions. Without it, each step gets a map.
+    title
+        The figure's heading.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    needs, plain = "region_map needs values along `region`", isinstance(values, xr.DataArray)
+    data = values.to_dataset(name="mean", promote_attrs=True) if plain else summarised(values, needs)
+    data = with_scenario_names(pick(require(data, ["mean"], ["region"], needs), select, ["region"]).compute())
+    further = [dim for dim in data["mean"].dims if dim != "region"]
+    data = data.transpose(*further, "region")
+    fields = data["mean"].values.reshape(-1, data.sizes["region"])
+    if len(fields) > MOST_MAPS:
+        raise InputError(f"That is {len(fields)} maps, and a figure holds {MOST_MAPS}. Choose some with `select`.")
+    hatched = (
+        np.zeros(fields.shape, bool) if plain else data["agreement"].values.reshape(fields.shape) < AGREEMENT - 1e-9
+    )
+    names = [str(name) for name in data["region"].values]
+    shapes = _shapes(polygons, names)
+    view = _view(shapes)
+    outlines = [_outline(shape, view) for shape in shapes]
+
+    label = with_units(subject(data.attrs) or str(getattr(values, "name", "") or ""), data.attrs.get("units"))
+    if "baseline" in data.attrs and data.attrs.get("units") != "1":
+        scale = change_scale(data["mean"], data.attrs)
+    else:
+        scale = (Scale.diverging if (fields < 0).any() else Scale.sequential)(fields, label, tail=0.0)
+    sheet = Sheet(title or subject(data.attrs) or "Regions", caption(data["mean"], periods(data.attrs)), data)
+    columns = 1 if len(fields) == 1 or (len(fields) == 2 and view.shape < 0.6) else 2
+    width = panel_width(view, columns, tallest=3.6)
+    for ax, field, marks in zip(
+        map_axes(sheet, view, combined_labels(data, further), columns, width), fields, hatched, strict=True
+    ):
+        for name, (path, middle, span), colour, marked in zip(
+            names, outlines, scale.colours(field), marks, strict=True
+        ):
+            ink = "white" if is_dark(colour) else INK
+            ax.add_artist(PathPatch(path, facecolor=colour, edgecolor=OTHERS, lw=0.5, zorder=1, gid="region"))
+            if marked:
+                ax.add_artist(PathPatch(path, fill=False, hatch=HATCH, edgecolor=ink, lw=0, zorder=2, gid="hatch"))
+            if text_width(name, _NAME_SIZE) < 1.15 * width * span / (view.extent[1] - view.extent[0]):
+                ground = {"fc": colour, "lw": 0, "pad": 0.5}
+                ax.text(*middle, name, size=_NAME_SIZE, ha="center", va="center", color=ink, bbox=ground, zorder=4)
+    if not plain:
+        sheet.key(sample("hatch"), DISAGREEMENT)
+    sheet.colour_bars([scale])
+    return sheet.finish()
+
+
+def _shapes(polygons: Any, names: list[str]) -> list[list[Any]]:
+    """Each region's polygons."""
+    import shapely
+
+    from climbma.data.polygons import pick_features
+    from climbma.data.regions import expand_regions
+
+    named = isinstance(polygons, Mapping) and all(isinstance(spec, Mapping) for spec in polygons.values())
+    specs = polygons if named else expand_regions(polygons)
+    shapes = []
+    for name in names:
+        if name not in specs or not {"path", "name"} & set(specs[name]):
+            raise InputError(f"There is no polygon for the region {name!r}. {did_you_mean(name, specs)}")
+        (spec, *_) = expand_regions(specs[name]).values()
+        if "code" in spec:
+            raise InputError(f"{spec['path']}: is a mask, but region_map needs polygons. Give a GeoJSON or shapefile.")
+        found = pick_features(FilePath(spec["path"]), specs[name].get("name"), spec.get("field"))
+        shapes.append(shapely.get_parts(found).tolist())
+    return shapes
+
+
+def _view(shapes: list[list[Any]]) -> View:
+    import shapely
+
+    parts = [part for shape in shapes for part in shape]
+    lon, lat = shapely.get_coordinates(shapely.segmentize(parts, 1.0)).T
+    return locate(xr.DataArray(lon, {"lat": ("point", lat), "lon": ("point", lon)}, "point")).view
+
+
+def _outline(shape: list[Any], view: View) -> tuple[Path, np.ndarray, float]:
+    """A region in map coordinates, cut at the map's edge; a place for its name; and the width of its largest part."""
+    import shapely
+    from shapely.affinity import translate
+
+    world, pieces = shapely.box(-179.999, -90, 179.999, 90), []
+    for part in shape:
+        shift = float(wrap_longitude(np.array(part.bounds[0] - view.centre))) - part.bounds[0]
+        for turn in (0, -360):
+            cut = shapely.make_valid(translate(part, shift + turn)) & world
+            pieces += [own for own in shapely.get_parts(shapely.get_parts(cut)) if own.area > 1e-9]
+    pieces = [shapely.geometry.polygon.orient(own) for own in shapely.get_parts(shapely.union_all(pieces))]
+    rings = [ring for own in shapely.segmentize(pieces, 1.0) for ring in (own.exterior, *own.interiors)]
+    path = Path.make_compound_path(*(Path(view.project(*shapely.get_coordinates(r).T), closed=True) for r in rings))
+    largest = max(pieces, key=lambda own: own.area)
+    middle = largest.centroid if largest.contains(largest.centroid) else largest.representative_point()
+    x = view.project(*shapely.get_coordinates(largest).T)[:, 0]
+    return path, view.project(*shapely.get_coordinates(middle).T)[0], float(np.ptp(x))
