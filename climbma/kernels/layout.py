@@ -6,12 +6,16 @@ from climbma.kernels.compiling import kernel
 
 
 @kernel
-def _take_times(source: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+def _take_times(source: np.ndarray, rows: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
+    """Copy each run of consecutive rows, which end at `ends`, as one stretch."""
     for series in range(len(out)):
-        given, taken = source[series], out[series]
-        for t in range(len(rows)):
-            value = given[rows[t]]
-            taken[t] = value if abs(value) < np.inf else np.nan
+        start = np.uint64(0)
+        for end in ends:
+            first = rows[start]
+            for t in range(end - start):
+                value = source[series, first + t]
+                out[series, start + t] = value if abs(value) < np.inf else np.nan
+            start = end
 
 
 @kernel
@@ -49,5 +53,6 @@ def gather(source: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         if not source.flags.c_contiguous or source.dtype.kind != "f":  # copy no more than is wanted
             source, rows = source[..., first:end], rows - first
         series = _read_only(source).reshape(-1, source.shape[-1])
-        _take_times(series, rows.astype(np.uint64), out.reshape(-1, len(rows)))
+        ends = np.append(np.flatnonzero(rows[1:] != rows[:-1] + 1) + 1, len(rows))
+        _take_times(series, rows.astype(np.uint64), ends.astype(np.uint64), out.reshape(-1, len(rows)))
     return out
