@@ -5,18 +5,17 @@ import tempfile
 import uuid
 import weakref
 from collections.abc import Collection, Hashable, Mapping
-from itertools import product
 from pathlib import Path
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.array.core import normalize_chunks, slices_from_chunks
+from dask.array.core import normalize_chunks
 from dask.base import get_scheduler
-from dask.highlevelgraph import HighLevelGraph
 
-from climbma.common.store import CellStore, Chunks, Index, cell_numbers, merge_chunks
+from climbma.common.store import CellStore, Index, cell_numbers, merge_chunks
 
 BLOCK_VALUES = 2**23
 SPILL_VALUES = 2**26  # regrouping more values than this at once goes through the disk
@@ -31,62 +30,71 @@ def whole_series(arrays: Mapping[str, xr.DataArray], core: Collection[Hashable])
     largest = max(arrays.values(), key=lambda array: (array.chunks is not None, array.size))
     if largest.chunks is None:
         return dict(arrays)
-    chunks = {dim: -1 if dim in core else sizes for dim, sizes in largest.chunksizes.items()}
+    chunks = {dim: -1 if dim in core else sizes for dim, sizes in largest.variable.chunksizes.items()}
     if _series_block(largest, core) > 2 * BLOCK_VALUES:
         wanted = tuple(-1 if dim in core else "auto" for dim in largest.dims)
         sizes = normalize_chunks(wanted, largest.shape, limit=BLOCK_VALUES, dtype="i1")
         chunks = dict(zip(largest.dims, sizes, strict=True))
-    result = {}
-    for name, array in arrays.items():
-        result[name] = array.chunk({dim: chunks.get(dim, -1) for dim in array.dims})
-        if _should_spill(array, result[name], core):
-            order = sorted(array.dims, key=lambda dim: dim not in core)
-            target = result[name].transpose(*order)
-            spilled = _spill(array.transpose(*order).data, len(set(core) & set(order)), target.data.chunks)
-            result[name] = target.copy(data=spilled).transpose(*array.dims)
-    return result
+    result = {name: array.chunk({dim: chunks.get(dim, -1) for dim in array.dims}) for name, array in arrays.items()}
+    # Workers on other machines cannot see a temporary folder here, and distributed has a bounded rechunk of its own.
+    if get_scheduler() not in (None, dask.threaded.get, dask.local.get_sync):
+        return result
+    regrouped = {name: array for name, array in arrays.items() if _is_regrouped(array, result[name], core)}
+    if all(_series_block(array, core) <= SPILL_VALUES for array in regrouped.values()):
+        return result
+    # One barrier for all: dask would otherwise read every chunk of one array while it waits for another.
+    spills = {name: _Spill(array, core) for name, array in regrouped.items()}
+    written = sum(spill.written(regrouped[name]) for name, spill in spills.items())
+    return result | {name: spill.read(result[name], written) for name, spill in spills.items()}
 
 
 def _series_block(array: xr.DataArray, core: Collection[Hashable]) -> int:
     """The number of values in the largest chunk, once the `core` dimensions are whole."""
-    return int(np.prod([(sum if dim in core else max)(sizes) for dim, sizes in array.chunksizes.items()]))
+    return int(np.prod([(sum if dim in core else max)(sizes) for dim, sizes in array.variable.chunksizes.items()]))
 
 
-def _should_spill(array: xr.DataArray, rechunked: xr.DataArray, core: Collection[Hashable]) -> bool:
-    if array.chunks is None or array.dtype.kind != "f" or array.data.npartitions == 1:
+def _is_regrouped(array: xr.DataArray, rechunked: xr.DataArray, core: Collection[Hashable]) -> bool:
+    """Whether new chunks share the blocks of a lazy array."""
+    if array.chunks is None or array.dtype.kind != "f":
         return False
-    # Workers on other machines cannot see this temporary folder, and distributed has a bounded rechunk of its own.
-    local = get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
-    return local and _series_block(array, core) > max(SPILL_VALUES, _series_block(rechunked, core))
+    return _series_block(array, core) > _series_block(rechunked, core)
 
 
 class _Spill:
-    """A temporary store, which is removed when no dask graph refers to it any more."""
+    """A temporary store for an array, which is removed when no dask graph refers to it any more."""
 
-    def __init__(self, chunks: Chunks, n_series: int, dtype: np.dtype) -> None:
+    def __init__(self, array: xr.DataArray, core: Collection[Hashable]) -> None:
+        self.dims = sorted(array.dims, key=lambda dim: dim not in core)
         self.name = f"climbma-{uuid.uuid4().hex}"
         folder = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir(), self.name)
-        self.store = CellStore(folder, chunks, n_series, dtype)
+        pieces = merge_chunks(array.transpose(*self.dims).data.chunks, BLOCK_VALUES)
+        self.store = CellStore(folder, pieces, len(set(core) & set(self.dims)), array.dtype)
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
 
-    def write(self, index: Index, block: np.ndarray) -> None:
+    def written(self, array: xr.DataArray) -> da.Array:
+        """A lazy scalar that is ready once every block is in the store."""
+        pieces = array.transpose(*self.dims).data.rechunk(self.store.chunks)
+        meta = np.empty((0,) * array.ndim, int)
+        return pieces.map_blocks(self._write, name=f"write-{self.name}", chunks=(1,) * array.ndim, meta=meta).sum()
+
+    def read(self, like: xr.DataArray, written: Any) -> xr.DataArray:
+        """The stored array, in the chunks of `like`. Each is read inside the task that uses it."""
+        target = like.transpose(*self.dims)
+        meta = np.empty((0,) * like.ndim, like.dtype)
+        data = da.map_blocks(
+            self._read, written, name=self.name, new_axis=list(range(like.ndim)), chunks=target.chunks, meta=meta
+        )
+        return target.copy(data=data).transpose(*like.dims)
+
+    def _write(self, block: np.ndarray, block_id: Index) -> np.ndarray:
         self.store.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self.store.has(index):
-            self.store.write(index, block)
+        if not self.store.has(block_id):
+            self.store.write(block_id, block)
+        return np.ones((1,) * block.ndim, int)
 
-    def read(self, window: tuple[slice, ...], _written: int) -> np.ndarray:
-        n_series = self.store.n_series
-        return self.store.read(cell_numbers(self.store.shape[n_series:], window[n_series:]))
+    def _read(self, _written: int, block_info: dict) -> np.ndarray:
+        window = tuple(slice(*span) for span in block_info[None]["array-location"])
+        return self.store.read(cell_numbers(self.store.shape[self.store.n_series :], window[self.store.n_series :]))
 
-
-def _spill(array: da.Array, n_series: int, chunks: Chunks) -> da.Array:
-    """`array.rechunk(chunks)` by way of a store: every block is written before any chunk is read."""
-    array = array.rechunk(merge_chunks(array.chunks, BLOCK_VALUES))
-    spill = _Spill(array.chunks, n_series, array.dtype)
-    writes = {(f"write-{spill.name}", *i): (spill.write, i, (array.name, *i)) for i in spill.store.pieces()}
-    written = f"written-{spill.name}"
-    blocks = zip(product(*(range(len(sizes)) for sizes in chunks)), slices_from_chunks(chunks), strict=True)
-    reads = {(spill.name, *index): (spill.read, window, written) for index, window in blocks}
-    tasks: dict = {**writes, written: (len, list(writes)), **reads}
-    graph = HighLevelGraph.from_collections(spill.name, tasks, dependencies=[array])  # type: ignore[list-item]
-    return da.Array(graph, spill.name, chunks, dtype=array.dtype)
+    def __dask_tokenize__(self) -> str:
+        return self.name

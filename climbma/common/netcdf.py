@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -69,7 +70,7 @@ def write_netcdf(data: xr.Dataset, path: str | os.PathLike[str], *, compress: bo
             variable.encoding["_FillValue"] = None
         elif variable.ndim and variable.size and variable.dtype.kind in "biuf":
             variable.encoding |= {"zlib": compress, "complevel": 1, "chunksizes": _chunk_shape(variable)}
-    with NETCDF_LOCK, _lock_hint(path), atomic(path) as temporary:
+    with NETCDF_LOCK, _small_caches(), _lock_hint(path), atomic(path) as temporary:
         data.to_netcdf(temporary, engine="netcdf4", unlimited_dims=record)
 
 
@@ -96,6 +97,17 @@ def _chunk_shape(variable: xr.Variable) -> tuple[int, ...]:
 
 
 @contextmanager
+def _small_caches() -> Iterator[None]:
+    """HDF5 keeps tens of megabytes of every variable in an open file. Results pass through in whole chunks, once."""
+    before = netCDF4.get_chunk_cache()
+    netCDF4.set_chunk_cache(2**22)
+    try:
+        yield
+    finally:
+        netCDF4.set_chunk_cache(*before)
+
+
+@contextmanager
 def _lock_hint(path: str | os.PathLike[str]) -> Iterator[None]:
     """Explain the error that HDF5 gives when it cannot lock a file."""
     try:
@@ -112,7 +124,7 @@ def _lock_hint(path: str | os.PathLike[str]) -> Iterator[None]:
 def read_netcdf(path: str | os.PathLike[str], *, lazy: bool = False) -> xr.Dataset:
     """Load a result that `write_netcdf` stored. If `lazy`, values are read when used, and the caller closes it."""
     try:
-        with NETCDF_LOCK, _lock_hint(path):
+        with NETCDF_LOCK, _small_caches(), _lock_hint(path):
             dates = xr.coders.CFDatetimeCoder(time_unit="s")
             data = xr.open_dataset(path, engine="netcdf4", decode_times=dates, decode_timedelta=False, cache=False)
             if not lazy:
