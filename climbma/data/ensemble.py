@@ -1,35 +1,95 @@
-"""Open model and observation files as one ensemble."""
+"""Open the files of many models, and of the observations, as one ensemble."""
 
-import glob
-from pathlib import Path
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-
-def _open(path: str) -> xr.DataArray:
-    data = xr.open_dataset(path, decode_times=False, decode_timedelta=False, chunks=-1)
-    array = next(iter(data.data_vars.values()))
-    if "S" in array.dims:
-        array = array.assign_coords(S=array.S + array.L.item()).squeeze("L", drop=True).rename(S="T")
-    if "T" in array.dims:
-        months = np.datetime64("1960-01") + (array["T"].values - 1.5).astype(int)
-        array = array.assign_coords(T=months.astype("M8[s]")).rename(T="time", Y="lat", X="lon")
-        array = array.assign_attrs(time_step="year", season="OND")
-    else:
-        array = array.assign_coords(time=xr.decode_cf(data).time.values.astype("M8[s]"))
-    return array.assign_attrs(variable=array.name)
+from climbma.common.errors import ClimbmaWarning, InputError
+from climbma.data.assembly import Wishes, assemble
+from climbma.data.catalog import CatalogFiles
+from climbma.data.notes import Notes
+from climbma.data.regions import regional_mean
 
 
-def open_ensemble(models: Any, obs: Any = None, **options: Any) -> xr.Dataset:
-    """Open NetCDF files on one grid as `forecast` and `obs`."""
-    paths = [path for path in sorted(glob.glob(str(models))) if obs is None or Path(path) != Path(obs)]  # noqa: PTH207
-    forecast = xr.concat([_open(path) for path in paths], "model")
-    names = [Path(path).stem.removesuffix("_hindcast") for path in paths]
-    ensemble = forecast.assign_coords(model=names, run_type=("model", ["initialised"] * len(names))).to_dataset(
-        name="forecast"
-    )
-    if obs is not None:
-        ensemble["obs"] = _open(str(obs))
-    return ensemble.assign_attrs(inputs="[]", repairs="[]")
+def open_ensemble(
+    models: Any,
+    obs: Any = None,
+    *,
+    variable: str | None = None,
+    region: Any = None,
+    period: Any = None,
+    season: Any = None,
+    grid: Any = None,
+    scenario: str | None = None,
+    members: str = "mean",
+    select: Mapping[str, Any] | None = None,
+    like: Any = None,
+    catalog: CatalogFiles = None,
+) -> xr.Dataset:
+    """Open models and observations on one grid and time axis, in the observations' units. Values are read on demand.
+
+    Parameters
+    ----------
+    models
+        A source, a list of sources, a `{name: source}` mapping or a catalog name. A source is a path, a folder, a
+        glob, a list of files or an xarray object; or a mapping with `path` and keys that say how to read it, such as
+        `variable`, `units`, `select`, `stamp`, `accumulation`, `start` and `frequency`. Files are NetCDF, Zarr, text
+        tables, Excel or MATLAB.
+    obs
+        A source, or the name of a column of the models' table. A column or variable called `obs` is found unaided.
+    variable
+        The variable to read, where files hold several.
+    region
+        `{"lat": [south, north], "lon": [west, east]}`, a polygon or mask file, or a name: see
+        `climbma.data.select_region`.
+    period
+        Two years or dates, both included. A season belongs to the year in which it starts.
+    season
+        "DJF", "OND", "Oct-Mar", "annual" or any other run of months: one mean a year, weighted by days.
+    grid
+        A resolution in degrees, a file or a model's name. By default the observations' grid, or the coarsest model's.
+    scenario
+        Which scenario follows the historical runs, where the files hold several.
+    members
+        "mean" averages the runs of each model. "keep" keeps them, with a coordinate `group` that names their model.
+    select
+        Labels to pick along other dimensions, such as `{"plev": 85000}`, `{"lead": 1}` or `{"model": [...]}`.
+    like
+        A fit. New forecasts are brought to its grid, units and season, and named after its models.
+    catalog
+        Catalog files that add names to climbma's own.
+
+    Returns
+    -------
+    xarray.Dataset
+        `forecast(model, time, ...cells)` and, with observations, `obs(time, ...cells)`. `time` is the start of each
+        period that any model covers; what an input lacks is NaN. `attrs["inputs"]` and `attrs["repairs"]` are JSON
+        lists that describe each input and each thing done to it.
+
+    Raises
+    ------
+    InputError
+        With every mistake found, each naming its file, cause and fix.
+    """
+    notes = Notes()
+    wishes = Wishes(variable, region, period, season, grid, scenario, members, select, like, catalog)
+    try:
+        ensemble = assemble(models, obs, wishes, notes)
+    except InputError as error:
+        notes.keep(error)
+        raise notes.refusal() from error.__cause__
+    for sentence in notes.warnings:
+        warnings.warn(sentence, ClimbmaWarning, stacklevel=2)
+    return ensemble
+
+
+def open_series(source: Any, **options: Any) -> xr.DataArray:
+    """A table, file or catalog entry as one series (time), or as a series for each model (model, time), in memory.
+
+    Fields are reduced to their area-weighted mean. `options` are those of `open_ensemble`.
+    """
+    series = regional_mean(open_ensemble(source, **options).forecast).compute()
+    series = series.rename(series.attrs["variable"])
+    return series.isel(model=0, drop=True) if series.sizes["model"] == 1 else series

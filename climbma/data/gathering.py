@@ -1,0 +1,166 @@
+"""From sources to named pieces: which files count, whose they are, and which scenario."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from climbma.common.errors import InputError, did_you_mean
+from climbma.data import naming
+from climbma.data.notes import Notes, listing
+from climbma.data.pieces import Piece, Request, VariableAbsentError, obs_variable, positions, read_pieces
+from climbma.data.reading import Reading
+from climbma.data.sources import Item, Source, is_table, label
+from climbma.data.stores import XarrayStore, open_store
+
+
+def _identity(item: Item) -> Any:
+    return item.resolve() if isinstance(item, Path) else id(item)
+
+
+def without(sources: list[Source], others: list[Source], also: Iterable[Path]) -> list[Source]:
+    """The models' sources, each file once, less the files of the observations and the region.
+
+    One file can serve both sides if it is the only one, or if each side names its own variable.
+    """
+    taken = {_identity(item): source.reading.variable for source in others for item in source.items}
+    taken |= {_identity(path): None for path in also}
+    seen, kept = set(), []
+    for source in sources:
+        items = []
+        for item in source.items:
+            key, own = _identity(item), source.reading.variable
+            is_taken = key in taken and (own is None or taken[key] in (None, own))
+            if not is_taken and (mark := (key, source.name, repr(source.reading))) not in seen:
+                seen.add(mark)
+                items.append(item)
+        kept.append(replace(source, items=tuple(items)))
+    return kept if any(source.items for source in kept) else sources
+
+
+def read_item(item: Item, source: Source, request: Request, notes: Notes, **table: Any) -> tuple[list[Piece], bool]:
+    """The pieces of one file or object, and whether it also holds observations."""
+    path, reading = item if isinstance(item, Path) else None, source.reading
+    if path is not None and is_table(path):
+        from climbma.data.tables import open_table
+
+        data = open_table(path, reading, request, notes, **table)
+        store = XarrayStore(data)
+        name = "obs" if request.observed else "forecast"
+        pieces = list(read_pieces(store, str(path), path, reading.model_copy(update={"variable": name}), request))
+        return pieces, "obs" in data
+    with open_store(item) as opened:
+        return list(read_pieces(opened, label(item), path, reading, request)), obs_variable(opened) is not None
+
+
+def gather(sources: list[Source], request: Request, notes: Notes, **table: Any) -> tuple[list[Piece], list[Source]]:
+    """The pieces of all sources, with the user's names, and the sources that hold observations beside models."""
+    pieces: list[Piece] = []
+    with_obs: list[Source] = []
+    elsewhere: list[tuple[Item, VariableAbsentError]] = []
+    for source in sources:
+        for item in source.items:
+            with notes.attempt(label(item)):
+                try:
+                    found, has_obs = read_item(item, source, request, notes, **table)
+                except VariableAbsentError as error:
+                    if error.other is None:
+                        raise
+                    elsewhere.append((item, error))
+                    continue
+                if not found:
+                    raise InputError("it has no values. Leave the file out.")
+                for piece in found if source.name else ():
+                    piece.model = f"{source.name}_{piece.identity.model}" if piece.among_others else str(source.name)
+                pieces += found
+                if has_obs:
+                    with_obs.append(Source((item,), _shared_with_obs(source.reading)))
+    for item, absent in elsewhere:
+        if pieces:
+            notes.add(Path(label(item)).name, f"Left out, as it holds {absent.other!r}.")
+        else:
+            notes.errors.append(f"{label(item)}: {absent}")
+    return pieces, with_obs
+
+
+def _shared_with_obs(reading: Reading) -> Reading:
+    return reading.model_copy(update={"variable": None, "select": {}})
+
+
+def name_models(pieces: list[Piece], known: Sequence[str]) -> None:
+    """Name the pieces that the user has not named."""
+    unnamed = [piece for piece in pieces if not piece.model]
+    paths = list(dict.fromkeys(piece.path for piece in unnamed if piece.path and not piece.identity.model))
+    by_file = naming.names_from_files(paths, known)
+    objects = list(
+        dict.fromkeys(id(piece.reader.handle) for piece in unnamed if not piece.path and not piece.identity.model)
+    )
+    for piece in unnamed:
+        if piece.identity.model:
+            piece.model = piece.identity.model
+        else:
+            piece.model = by_file[piece.path] if piece.path else f"model{objects.index(id(piece.reader.handle)) + 1}"
+    free = {piece.model for piece in pieces if piece.identity.run_type == "free_running"}
+    for piece in pieces:
+        if piece.model in free and piece.identity.run_type == "unknown":
+            piece.identity = replace(piece.identity, run_type="free_running")
+
+
+def by_model(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
+    grouped = defaultdict(list)
+    for piece in pieces:
+        grouped[piece.model].append(piece)
+    return dict(grouped)
+
+
+def select_runs(pieces: list[Piece], request: Request) -> list[Piece]:
+    """Apply `select` to the models and members that whole files hold, and refuse a key that picked nothing."""
+    for key, wanted in request.select.items():
+        if key == "model" or (key == "member" and key not in request.selected):
+            names = np.array([piece.model if key == "model" else piece.identity.member for piece in pieces])
+            kept = set(names[positions(names, wanted, key)])
+            pieces = [piece for piece, name in zip(pieces, names, strict=True) if name in kept]
+        elif key not in request.selected:
+            dims = {dim for piece in pieces for dim in piece.reader.dims} | {"model", "member"}
+            raise InputError(f"`select` names {key!r}, which no input has. {did_you_mean(key, sorted(dims))}")
+    return pieces
+
+
+def choose_scenario(pieces: list[Piece], scenario: str | None, notes: Notes) -> list[Piece]:
+    """The pieces of one scenario and of the history before it."""
+    found = sorted({piece.identity.scenario for piece in pieces if piece.identity.scenario})
+    futures = [name for name in found if name != naming.HISTORICAL]
+    if scenario is None:
+        if len(futures) > 1 or (len(found) > 1 and not naming.follows_history(futures[0])):
+            files = listing(
+                {piece.identity.scenario: piece.label for piece in pieces if piece.identity.scenario}.values(), 2
+            )
+            raise InputError(
+                f"The models mix scenarios ({listing(found, 30)}), as in {files}. Choose one with `scenario`."
+            )
+        chosen = futures[0] if futures else naming.HISTORICAL
+    elif (chosen := naming.scenario_name(scenario)) not in found:
+        fix = did_you_mean(chosen, found) if found else "Their metadata and names give none: leave `scenario` out."
+        raise InputError(f"No model file holds the scenario {scenario!r}. {fix}")
+    wanted = {None, chosen, naming.HISTORICAL if naming.follows_history(chosen) else None}
+    kept = [piece for piece in pieces if piece.identity.scenario in wanted]
+    grouped = by_model(kept)
+    for model in by_model(pieces):
+        if model not in grouped:
+            notes.add(model, f"Left out, having no {chosen} run.", warn=True)
+        elif chosen != naming.HISTORICAL and {piece.identity.scenario for piece in grouped[model]} == {
+            naming.HISTORICAL
+        }:
+            notes.add(model, f"No {chosen} run: missing after the historical run ends.")
+    return kept
+
+
+def one_variable(model: str, pieces: list[Piece]) -> None:
+    """Refuse a model whose files hold different variables."""
+    if len(names := {piece.attrs["variable"] for piece in pieces if not piece.reading.variable}) > 1:
+        raise InputError(
+            f"the files of {model} hold different variables ({listing(sorted(names))}). Choose one with `variable`."
+        )

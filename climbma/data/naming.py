@@ -1,0 +1,130 @@
+"""Which model, member and scenario a file holds: by its CMIP or CORDEX metadata, else by its name."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HISTORICAL = "historical"
+_PATHWAY = r"ssp[-_ ]?\d[-_]?\d\.?\d(?:-over|-lowntcf)?|rcp[-_ ]?\d\.?\d|sres[ab]\d\w?"
+_MEMBER = r"r\d+i\d+p\d+(?:f\d+)?|(?:run|member|mem|ens|realization)[-_]?\d+|r\d+"
+_DATE = r"(?:1[6-9]|2[0-3])\d\d(?:-?\d\d){0,5}"
+_FILLER = r"hist(?:orical)?|hindcasts?|(?:re)?forecasts?|hcst|fcst|(?:part|chunk)[-_]?\d+"
+# CMIP6 and CMIP5 file names: variable_table_model_experiment_member...
+_DRS = re.compile(
+    r"([^_]+)_[A-Za-z0-9]*(?:mon|day|yr|hr|fx)[A-Za-z]*_([^_]+)_([^_]+)_((?:s\d{4}-)?r\d+i\d+p\d+(?:f\d+)?)(?:_|$)"
+)
+_UNPAIRED = re.compile(
+    r"picontrol|1pctco2|abrupt.*|hist-.*|historical(?:nat|ghg|misc)|land-.*|past1000|lgm|midholocene"
+)
+_DRIVEN = re.compile(r"amip.*|evaluation|omip.*|dcppa-assim")
+
+
+def _word(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", re.IGNORECASE)
+
+
+_PATHWAY_WORD, _MEMBER_WORD, _HISTORICAL_WORD = _word(_PATHWAY), _word(_MEMBER), _word("hist(?:orical)?|20c3m")
+_NOISE = _word(rf"{_PATHWAY}|{_MEMBER}|{_FILLER}|s?{_DATE}(?:-{_DATE})?|\d{{4,}}-\d{{4,}}")
+
+
+@dataclass(frozen=True)
+class Identity:
+    model: str | None = None
+    member: str = ""
+    scenario: str | None = None
+    run_type: str = "unknown"
+    start: str = ""  # the tag that the files of one decadal forecast share
+    variable: str | None = None
+
+
+def scenario_name(text: object) -> str:
+    """One spelling for SSP5-8.5 and ssp585. A joined historical and scenario run counts as the scenario."""
+    word = str(text).strip().lower()
+    if match := _PATHWAY_WORD.search(word):
+        return re.sub(r"[-_. ](?=\d)", "", match[0])
+    return HISTORICAL if word in ("hist", "esm-hist", "20c3m", "historicalext") else word
+
+
+def is_pathway(scenario: str | None) -> bool:
+    return bool(scenario and _PATHWAY_WORD.fullmatch(scenario))
+
+
+def follows_history(scenario: str) -> bool:
+    """Whether a run of this experiment continues the historical run."""
+    return not (_UNPAIRED.fullmatch(scenario) or _DRIVEN.fullmatch(scenario))
+
+
+def is_member_name(text: object) -> bool:
+    return bool(re.fullmatch(rf"{_MEMBER}|[em]?[-_]?\d+(?:\.0)?", str(text), re.IGNORECASE))
+
+
+def identify(attrs: Mapping[str, Any], path: Path | None) -> Identity:
+    def first(*keys: str) -> str:
+        return next((text for key in keys if (text := str(attrs.get(key, "")).strip()) not in ("", "none", "N/A")), "")
+
+    stem = path.stem if path else ""
+    drs = _DRS.match(stem)
+    models = [first("driving_source_id", "driving_model_id"), first("source_id", "model_id")]
+    model = "_".join(dict.fromkeys(filter(None, models))) or (drs[2] if drs else None)
+    in_name = _MEMBER_WORD.search(stem)
+    member = first("driving_variant_label", "driving_model_ensemble_member", "variant_label")
+    member = member or (in_name[0] if in_name else "")
+    if not member and (run := first("realization", "driving_realization")):
+        member = f"r{run}i{first('initialization_method') or 1}p{first('physics_version') or 1}"
+    experiment = first("experiment_id", "driving_experiment_id", "driving_experiment_name") or (drs[3] if drs else "")
+    loose = scenario_name(first("experiment", "scenario"))
+    scenario = scenario_name(experiment) if experiment else loose if loose == HISTORICAL or is_pathway(loose) else None
+    by_metadata = scenario is not None
+    for name in (stem, path.parent.name) if path and not scenario else ():
+        find = "search" if name is stem else "fullmatch"
+        if match := getattr(_PATHWAY_WORD, find)(name) or getattr(_HISTORICAL_WORD, find)(name):
+            scenario = scenario or scenario_name(match[0])
+    variable = first("variable_id") or (drs[1] if drs else None)
+    start = re.search(
+        r"(?:^s|[-_]s|decadal)(\d{4})", f"{first('sub_experiment_id')}_{experiment}_{drs[4] if drs else ''}"
+    )
+    if start:
+        return Identity(model, re.sub(r"^s\d{4}-", "", member), None, "initialised", start[1], variable)
+    is_cmip = (
+        by_metadata
+        or is_pathway(scenario)
+        or re.search("cmip|cordex", f"{stem} {first('project_id', 'mip_era')}".lower())
+    )
+    free = is_cmip and not _DRIVEN.fullmatch(scenario or "")
+    return Identity(model, member, scenario, "free_running" if free else "unknown", "", variable)
+
+
+def _parts(name: str) -> list[str]:
+    """The words of a name that can tell models apart. A dot before a digit belongs to a version number."""
+    cleaned = _NOISE.sub("\0", name)
+    return [word for part in re.split(r"[_ \0]|\.(?!\d)", cleaned) if (word := part.strip("-+."))]
+
+
+def _joined(words: list[str], path: Path) -> str:
+    as_written = re.search("[_ .]".join(map(re.escape, words)), path.stem)
+    return (as_written[0] if as_written else "_".join(words)) or path.parent.name
+
+
+def names_from_files(paths: Sequence[Path], known: Iterable[str] = ()) -> dict[Path, str]:
+    """A model name for each file: its name without dates, members, scenarios and the parts that all share.
+
+    Where the files' names do not differ, their folders' names serve. A `known` name wins if a file's name holds it.
+    """
+    words = {path: _parts(path.stem) for path in paths}
+    if not any(words.values()) and len({path.parent for path in paths}) == 1 and len(paths) > 1:
+        words = {path: [path.stem] if is_member_name(path.stem) else [] for path in paths}
+    if len({tuple(own) for own in words.values()}) == 1:
+        folders = {path: [word for part in path.parent.parts[1:] for word in _parts(part)] for path in paths}
+        if len({tuple(own) for own in folders.values()}) > 1:
+            words = folders
+    shared = set.intersection(*map(set, words.values())) if words else set()
+    short = {path: [word for word in own if word not in shared] for path, own in words.items()}
+    names = {path: _joined(own, path) for path, own in (short if all(short.values()) else words).items()}
+    known = sorted(known, key=len, reverse=True)
+    for path, name in names.items():
+        held = f"_{'_'.join(_parts(path.stem))}_/_{'_'.join(_parts(path.parent.name))}_"
+        if name not in known:
+            names[path] = next((other for other in known if f"_{'_'.join(_parts(other))}_" in held), name)
+    return names

@@ -1,0 +1,331 @@
+"""A file taken apart into pieces: one for each model, member and scenario that it holds."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from climbma.common.errors import InputError, did_you_mean
+from climbma.common.units import is_depth, quantity
+from climbma.data import naming
+from climbma.data.grids import Grid, find_axes, is_area, read_grid
+from climbma.data.notes import listing
+from climbma.data.reading import Reading
+from climbma.data.stores import ArrayHandle, Store, Variable
+from climbma.data.times import LEAD_NAMES, START_NAMES, TIME_NAMES, Times, read_times, time_dims
+from climbma.data.values import Reader, decoder
+
+ROLE_NAMES = {
+    "model": {"model", "models", "model_name", "model_id", "source_id", "gcm", "gcm_model", "system", "centre"},
+    "member": {
+        *("member", "members", "member_id", "realization", "realisation", "run", "runs", "number", "m", "ens"),
+        *("ensemble", "ensemble_member", "variant", "variant_label", "expver"),
+    },
+    "scenario": {"scenario", "scenarios", "scen", "experiment", "experiment_id", "ssp", "rcp"},
+}
+OBS_NAME = re.compile(
+    r"q?[-_ ]?obs(?:erv(?:ed|ations?|ational))?(?:[-_ .].*)?|.*[-_ .]obs(?:erved)?|truth|measured", re.I
+)
+_VERTICAL = re.compile(r"[pz]?lev(?:el)?s?\d*|height\w*|depth\w*|altitude|pressure(?:_level)?|isobaric\w*|z|p")
+_PLACES = re.compile(r"stat|region|loc|site|basin|point|cell|lat|lon|^[xy]$")
+_ANCILLARY = re.compile(
+    r"(?:_bnds|_bounds|^bounds_.*|^vertices.*|^average_(?:t1|t2|dt)|^date(?:sec|_written)?|^time_written)$"
+)
+_SMALL_SERIES = 2_000_000
+
+
+class VariableAbsentError(InputError):
+    """A file lacks the variable asked for. `other` is what its CMIP metadata say it holds."""
+
+    other: str | None = None
+
+
+@dataclass(eq=False)
+class Piece:
+    """Steps of one run of one model, in one file."""
+
+    path: Path | None
+    reading: Reading
+    identity: naming.Identity
+    attrs: dict[str, Any]  # variable, units, long_name and the like
+    quantity: str | None
+    times: Times
+    grid: Grid
+    reader: Reader
+    model: str = ""
+    among_others: bool = False  # the file names several models
+
+    @property
+    def label(self) -> str:
+        return self.reader.label
+
+    @property
+    def units(self) -> str:
+        return self.attrs.get("units", "")
+
+
+@dataclass
+class Request:
+    """What is wanted from every file, and what has been learnt from the files so far."""
+
+    variable: str | None = None
+    preferred: str | None = None  # chosen where a file has several variables and none was named
+    select: Mapping[str, Any] = field(default_factory=dict)
+    observed: bool = False
+    selected: set[str] = field(default_factory=set)
+    grids: dict[Any, Grid] = field(default_factory=dict)
+
+
+def data_variables(store: Store) -> list[Variable]:
+    """The variables that are neither coordinates nor bounds nor other metadata; those with a time axis, if any have."""
+    arrays = store.variables.values()
+    keys = ("coordinates", "bounds", "grid_mapping", "ancillary_variables", "formula_terms", "climatology")
+    helpers = {name for array in arrays for key in keys for name in array.attr(key).split()}
+    helpers |= {dim for array in arrays for dim in array.dims}
+    reserved = (TIME_NAMES | START_NAMES | LEAD_NAMES | {"lat", "lon", "latitude", "longitude", "ti", "tf"}) - {
+        "t",
+        "s",
+    }
+    found = [
+        array
+        for array in arrays
+        if array.dims and array.dtype.kind in "fiub" and array.name not in helpers and not is_area(array)
+        if array.name.lower() not in reserved and not _ANCILLARY.search(array.name.lower())
+    ]
+    if len(found) > 1:
+        return [array for array in found if time_dims(store, list(array.dims))[0]] or found
+    return found
+
+
+def obs_variable(store: Store) -> str | None:
+    """The variable that holds observations beside the models, if its name says so."""
+    found = [array.name for array in data_variables(store)]
+    named = [name for name in found if OBS_NAME.fullmatch(name)]
+    return named[0] if len(named) == 1 < len(found) else None
+
+
+def _choose(store: Store, reading: Reading, request: Request, identity: naming.Identity) -> Variable:
+    name = reading.variable or request.variable
+    if name in store.variables and store.variables[name].dtype.kind in "fiub":
+        return store.variables[name]
+    found = {array.name: array for array in data_variables(store)}
+    if not found:
+        raise InputError("it holds no numeric variable. Leave the file out.")
+    if len(found) > 1 and (observed := obs_variable(store)):
+        found = {key: array for key, array in found.items() if (key == observed) == request.observed}
+    if name is not None:
+        if alike := [array for key, array in found.items() if name.lower() in (key.lower(), array.attr("variable"))]:
+            return alike[0]
+        if reading.variable or not request.observed or len(found) > 1:
+            error = VariableAbsentError(
+                f"it has no variable {name!r}, only {listing(found)}. Correct `variable`, or give this source its own: "
+                '{"path": ..., "variable": ...}.'
+            )
+            error.other = identity.variable
+            raise error
+    if len(found) == 1:
+        return next(iter(found.values()))
+    for guess in (request.preferred, identity.variable):
+        if guess in found:
+            return found[guess]
+    raise InputError(f"it has several variables ({listing(found, 30)}). Choose one with `variable`.")
+
+
+def _labels(store: Store, array: Variable, dim: str) -> np.ndarray:
+    own = store.variables.get(dim)
+    return store.values(dim) if own and own.dims == (dim,) else np.arange(array.shape[array.dims.index(dim)])
+
+
+def positions(labels: np.ndarray, wanted: Any, dim: str) -> list[int]:
+    """Where one label, or each of a list, lies along a dimension."""
+    found = []
+    texts = np.char.lower(labels.astype(str))
+    for label in wanted if isinstance(wanted, list | tuple | np.ndarray) else [wanted]:
+        if labels.dtype.kind in "fiu" and re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", str(label)):
+            hits = np.isclose(labels, float(label), rtol=1e-6, atol=0)
+        else:
+            hits = texts == str(label).lower()
+        if not hits.any():
+            choices = (
+                did_you_mean(label, labels) if labels.dtype.kind == "U" else f"Choose from: {listing(labels, 40)}."
+            )
+            raise InputError(f"there is no {label!r} along {dim!r}. {choices}")
+        found.append(int(hits.argmax()))
+    if not found:
+        raise InputError(f"`select` picks nothing along {dim!r}. List at least one label.")
+    return found
+
+
+def _role(store: Store, dim: str) -> str | None:
+    role = next((role for role, names in ROLE_NAMES.items() if dim.lower() in names), None)
+    own = store.variables.get(dim)
+    return role or ("member" if own and own.attr("standard_name") == "realization" else None)
+
+
+def _is_vertical(store: Store, dim: str) -> bool:
+    own = store.variables.get(dim)
+    return bool(_VERTICAL.fullmatch(dim.lower()) or (own and (own.attr("axis") == "Z" or own.attr("positive"))))
+
+
+def _identities(store: Store, array: Variable, dim: str, role: str) -> list[dict[str, str]]:
+    """What each position along a dimension of models, members or scenarios says of a run."""
+    labels = [str(label) for label in _labels(store, array, dim)]
+    if role == "scenario":
+        return [{"scenario": naming.scenario_name(label)} for label in labels]
+    along = [other for other in store.variables.values() if other.dims == (dim,) and other.name != dim]
+    names = next((store.values(other.name) for other in along if other.name.lower() in ROLE_NAMES["model"]), None)
+    if names is not None and (role == "member" or labels[0].isdecimal()):
+        return [{"model": str(name), "member": label} for name, label in zip(names, labels, strict=True)]
+    if role == "member" and (
+        all(map(naming.is_member_name, labels)) or any(_role(store, d) == "model" for d in array.dims)
+    ):
+        return [{"member": label} for label in labels]
+    runs = [re.fullmatch(r"(.+?)[_.](r\d+i\d+p\d+(?:f\d+)?)", label) for label in labels]
+    found = [
+        {"model": run[1], "member": run[2]} if run else {"model": label}
+        for run, label in zip(runs, labels, strict=True)
+    ]
+    return [{"member": str(i)} | own if labels.count(labels[i]) > 1 else own for i, own in enumerate(found)]
+
+
+def _describe(array: Variable, reading: Reading, store: Store) -> dict[str, Any]:
+    keys = ("units", "long_name", "standard_name", "cell_methods", "variable")
+    attrs: dict[str, Any] = {"variable": array.name}
+    attrs |= {key: text for key in keys if (text := array.attr(key)) and text.lower() not in ("unknown", "none", "-")}
+    if reading.units:
+        attrs["units"] = reading.units
+    if synthetic := array.attrs.get("synthetic"):
+        attrs["synthetic"] = synthetic
+    words = " ".join(attrs.get(key, "") for key in ("variable", "long_name", "standard_name")).lower()
+    says = bool(array.attrs.get("anomaly")) or re.search(r"anomal|(?<![a-z])(?:anom|ssta)(?![a-z])", words) is not None
+    if says if reading.anomaly is None else reading.anomaly:
+        attrs["anomaly"] = 1
+    return attrs
+
+
+def read_pieces(store: Store, label: str, path: Path | None, reading: Reading, request: Request) -> Iterator[Piece]:
+    """The pieces of one file, from its headers."""
+    identity = naming.identify(store.attrs, path)
+    array = _choose(store, reading, request, identity)
+    time_dim, lead_dim = time_dims(store, list(array.dims))
+    if time_dim is None and reading.start is not None and array.dims[0] not in store.variables:
+        time_dim = array.dims[0]
+    times = read_times(store, array, time_dim, lead_dim, reading)
+    sizes = dict(zip(array.dims, array.shape, strict=True))
+    roles = {dim: role for dim in array.dims if dim not in (time_dim, lead_dim) and (role := _role(store, dim))}
+    chosen = _selection(store, array, reading, request, roles, lead_dim)
+    if time_dim in chosen:
+        raise InputError(f"`select` cannot pick along {time_dim!r}. Use `period` or `season`.")
+    if lead_dim in chosen:
+        times = times.take(np.isin(times.index % sizes[lead_dim], chosen.pop(lead_dim)))
+    fixed = {dim: found[0] for dim, found in chosen.items() if dim not in roles and len(found) == 1}
+    rest = [dim for dim in array.dims if dim not in (time_dim, lead_dim, *roles, *fixed)]
+    axes = find_axes(store, array, rest)
+    across = {dim for axis in axes or () for dim in axis.dims}
+    unchosen = []
+    for dim in [dim for dim in rest if dim not in across and (axes or _is_vertical(store, dim) or sizes[dim] == 1)]:
+        if sizes[dim] > 1:
+            unchosen.append(dim)
+        elif axes or not _PLACES.search(dim.lower()):
+            fixed[dim] = 0
+    if unchosen:
+        choices = {dim: _labels(store, array, dim) for dim in unchosen}
+        raise InputError(
+            f"{array.name!r} has several levels or other values along "
+            + " and ".join(f"{dim!r} ({listing(labels.tolist(), 30)})" for dim, labels in choices.items())
+            + f". Choose one with `select`, as in select={ {dim: labels.tolist()[0] for dim, labels in choices.items()} }."
+        )
+    grid, cell_dims = read_grid(store, array, [dim for dim in rest if dim not in fixed], axes, request.grids)
+    if grid.size == 0:
+        raise InputError(f"{array.name!r} has no cells. Make the file again.")
+    attrs = _describe(array, reading, store)
+    kind = quantity(None, attrs)
+    rain = kind == "precipitation" and not attrs.get("anomaly")
+    handle, chunks = store.handle(array.name), dict(zip(array.dims, array.chunks or (), strict=False))
+    # A small table of runs is mostly blank where runs or scenarios differ in length, which only its values show.
+    blanks = (
+        len(cell_dims) <= 1
+        and math.prod(array.shape) <= _SMALL_SERIES
+        and (len(roles) > 1 or "scenario" in roles.values())
+    )
+    if blanks:
+        handle, chunks = ArrayHandle(xr.Variable(array.dims, store.values(array.name))), {}
+    code = decoder(array, reading, attrs.get("units", ""), rain)
+    base = Reader(
+        handle,
+        label,
+        array.name,
+        code,
+        array.dims,
+        fixed,
+        time_dim,
+        lead_dim,
+        tuple(cell_dims),
+        sizes.get(lead_dim or "", 1),
+        chunks,
+    )
+    named = {dim: _identities(store, array, dim, role) for dim, role in roles.items()}
+    several = len({own.get("model") for found in named.values() for own in found} - {None}) > 1
+    for places in product(*(chosen.get(dim, range(sizes[dim])) for dim in roles)):
+        at = dict(zip(roles, places, strict=True))
+        said: dict[str, Any] = {}
+        for dim, place in at.items():
+            own = named[dim][place]
+            said |= own | (
+                {"member": f"{said['member']}_{own['member']}"} if "member" in said and "member" in own else {}
+            )
+        if times.leads is not None:
+            said["run_type"] = "initialised"
+        elif naming.is_pathway(said.get("scenario")):
+            said["run_type"] = "free_running"
+        reader, steps = replace(base, fixed=fixed | at), times
+        if blanks:
+            steps = times.take(_present(reader, times, "scenario" in said))
+        if steps.keys.size:
+            yield Piece(
+                path, reading, replace(identity, **said), attrs, kind, steps, grid, reader, among_others=several
+            )
+
+
+def _present(reader: Reader, times: Times, each_step: bool) -> np.ndarray:
+    """Which steps of an in-memory run to keep: none if it is all blank; with `each_step`, only from first to last value."""
+    assert isinstance(reader.handle, ArrayHandle)
+    key = tuple(reader.fixed.get(dim, slice(None)) for dim in reader.dims)
+    raw = reader.arranged(reader.handle.array.data[key])
+    valid = (raw == raw) & ~np.isin(raw, reader.decoder.fills)
+    valid = valid.reshape(raw.shape[0] * raw.shape[1], -1).any(axis=1)[times.index]
+    within = np.logical_or.accumulate(valid) & np.logical_or.accumulate(valid[::-1])[::-1]
+    return within if each_step else np.full(valid.size, valid.any())
+
+
+def _selection(
+    store: Store, array: Variable, reading: Reading, request: Request, roles: dict[str, str], lead_dim: str | None
+) -> dict[Any, list[int]]:
+    """The positions that `select` picks along each of the variable's dimensions."""
+    aliases = {dim.lower(): dim for dim in array.dims} | {role: dim for dim, role in roles.items()}
+    aliases |= {"lead": lead_dim} if lead_dim else {}
+    aliases |= {"level": dim for dim in array.dims if _is_vertical(store, dim)}
+    chosen = {}
+    for key, wanted in ({**request.select, **reading.select}).items():
+        dim = aliases.get(key.lower())
+        if key in reading.select and dim is None:
+            raise InputError(f"`select` names {key!r}, which {array.name!r} lacks. {did_you_mean(key, array.dims)}")
+        if dim is not None and (key != "model" or key in reading.select):
+            chosen[dim] = positions(_labels(store, array, dim), wanted, dim)
+            if len(chosen[dim]) > 1 and dim not in (*roles, lead_dim):
+                raise InputError(
+                    f"`select` takes one label along {dim!r}. For several stations or regions, use `region`."
+                )
+            request.selected.add(key)
+    return chosen
+
+
+def is_unstated_depth(piece: Piece) -> bool:
+    """Whether the values are amounts of water over an interval that their units do not give."""
+    return is_depth(piece.units) and (piece.quantity == "precipitation" or piece.reading.accumulation is not None)

@@ -1,0 +1,147 @@
+"""One run of one model: its files joined in time, and its steps grouped into the ensemble's periods."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from climbma.common.errors import InputError
+from climbma.data import calendars as cal
+from climbma.data.calendars import DAY, MONTH, YEAR
+from climbma.data.naming import HISTORICAL
+from climbma.data.notes import Notes, listing
+from climbma.data.pieces import Piece
+from climbma.data.seasons import Span
+from climbma.data.timeline import Cadence
+
+_ERA = 11_000 * YEAR  # more than any key, so that one integer can sort by start date and then by time
+
+
+@dataclass(eq=False)
+class Run:
+    """Arrays from `keys` to `spare_index` have an element for each step; `first` and `count`, for each period."""
+
+    model: str
+    member: str
+    pieces: list[Piece]
+    span: Span
+    calendar: str
+    keys: np.ndarray
+    origins: np.ndarray  # start dates; all 0 unless the run is a set of forecasts
+    labels: np.ndarray  # the files' own leads, or NaN
+    piece: np.ndarray
+    index: np.ndarray
+    spare_piece: np.ndarray  # a second piece that has the same step, or -1
+    spare_index: np.ndarray
+    first: np.ndarray
+    count: np.ndarray
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Each step's length in seconds, in the run's own calendar."""
+        if self.span.months:
+            return cal.month_seconds(self.keys, self.calendar, self.span.months)
+        lengths = np.full(self.keys.size, self.span.seconds or 1)
+        if self.span.seconds > DAY:  # pentads and dekads stretch to meet the next one
+            gaps = np.diff(cal.to_seconds(self.keys, self.calendar))
+            lengths[:-1] = np.where(np.abs(gaps - self.span.seconds) <= 0.21 * self.span.seconds, gaps, lengths[:-1])
+        return lengths
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.keys[self.first]
+
+    def keep(self, periods: np.ndarray) -> None:
+        self.first, self.count = self.first[periods], self.count[periods]
+
+    def leads(self, cadence: Cadence) -> np.ndarray:
+        """From each period's start date to the period: months if periods are months, else seconds."""
+        origins = self.origins[self.first]
+        if cadence.span.months:
+            return self.starts // MONTH - origins // MONTH
+        return cal.to_seconds(self.starts, self.calendar) - cal.to_seconds(origins, self.calendar)
+
+
+def has_starts(pieces: list[Piece], even_one: bool) -> bool:
+    """Whether a model's steps are to be told apart by start date."""
+    if any(piece.times.origins is None for piece in pieces):
+        return False
+    if even_one or any(piece.times.leads is not None for piece in pieces):
+        return True
+    return len({int(key) for piece in pieces if piece.times.origins is not None for key in piece.times.origins}) > 1
+
+
+def join(model: str, member: str, pieces: list[Piece], by_start: bool) -> Run:
+    """Put a run's steps in order, each once. Where a scenario and the history before it overlap, the scenario leads."""
+    spans = {piece.times.span or Span() for piece in pieces}
+    if len(spans) > 1:
+        steps = {piece.times.span: piece.label for piece in pieces}
+        raise InputError(
+            f"its files have different time steps ({listing(f'{span} in {label}' for span, label in steps.items())}). "
+            "Leave one kind out."
+        )
+    span = spans.pop()
+    calendars = {piece.times.calendar.replace(cal.GREGORIAN, "standard") for piece in pieces}
+    if len(calendars) > 1 and not span.months:
+        raise InputError(
+            f"its daily files have different calendars ({listing(sorted(calendars))}). Leave one kind out."
+        )
+    times = [piece.times for piece in pieces]
+    keys, index = np.concatenate([own.keys for own in times]), np.concatenate([own.index for own in times])
+    origins = np.concatenate([own.origins if by_start else np.zeros_like(own.keys) for own in times])
+    labels = np.concatenate([np.full(own.keys.size, np.nan) if own.leads is None else own.leads for own in times])
+    piece = np.repeat(np.arange(len(pieces)), [own.keys.size for own in times])
+    yields = np.array([own.identity.scenario == HISTORICAL for own in pieces])[piece]
+    order = np.lexsort((yields, keys, origins))
+    repeat = np.append(False, (np.diff(keys[order]) == 0) & (np.diff(origins[order]) == 0))
+    kept = order[~repeat]
+    spare = np.where(np.append(repeat[1:], False), np.roll(order, -1), -1)[~repeat]
+    return Run(
+        *(model, member, pieces, span, times[0].calendar),
+        *(keys[kept], origins[kept], labels[kept], piece[kept], index[kept]),
+        *(np.where(spare < 0, -1, piece[spare]), index[spare]),
+        *(np.arange(kept.size), np.ones(kept.size, int)),
+    )
+
+
+def group(run: Run, cadence: Cadence, notes: Notes) -> None:
+    """Find the ensemble's periods that the run covers whole. A forecast's periods never mix start dates."""
+    span, keys = cadence.span, run.keys
+    if cadence.kind == "positions":
+        return
+    first = np.flatnonzero(cadence.begins_period(keys))
+    count = np.ones(first.size, int)
+    if run.span != span:
+        starts = keys[first]
+        if span.months:
+            ends, needed = starts + span.months * MONTH, cal.month_seconds(starts, run.calendar, span.months)
+        else:
+            needed = _period_seconds(starts, cadence, run.calendar)
+            ends = cal.shifted(starts, needed, run.calendar)
+        era = np.unique(run.origins, return_inverse=True)[1] * _ERA
+        count = np.searchsorted(era + keys, era[first] + ends) - first
+        elapsed = np.append(0, np.cumsum(run.lengths))
+        whole = elapsed[first + count] - elapsed[first] == needed
+        first, count = first[whole], count[whole]
+    what = cadence.season or span.counted
+    if not first.size:
+        raise InputError(
+            f"its steps (of {run.span.counted}, from {cal.show(keys.min(), run.span.seconds)} to "
+            f"{cal.show(keys.max(), run.span.seconds)}) make up no whole period of {what}. Check `season`, and that "
+            "the files have every step of it."
+        )
+    run.first, run.count = first, count
+    if run.span != span:
+        notes.add(
+            run.model,
+            f"Averaged from steps of {run.span.counted} to {what}, weighted by days; incomplete periods are missing.",
+        )
+
+
+def _period_seconds(starts: np.ndarray, cadence: Cadence, calendar: str) -> np.ndarray:
+    nominal = cadence.span.seconds
+    if cadence.starts is None:
+        return np.full(starts.size, nominal)
+    following = cadence.starts[np.minimum(np.searchsorted(cadence.starts, starts) + 1, cadence.starts.size - 1)]
+    gaps = cal.to_seconds(following, calendar) - cal.to_seconds(starts, calendar)
+    return np.where((np.abs(gaps - nominal) <= 0.21 * nominal) & (nominal != 7 * DAY), gaps, nominal)

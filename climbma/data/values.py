@@ -1,0 +1,194 @@
+"""Reading a run's numbers: unpacked, with fill values missing and impossible values refused."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from netCDF4 import default_fillvals
+
+from climbma.common.errors import InputError
+from climbma.common.units import conversion, is_depth, is_temperature, is_water_rate
+from climbma.data.reading import Reading
+from climbma.data.stores import Handle, Key, Variable
+
+log = logging.getLogger("climbma")
+
+_TALLY: ContextVar[Counter[tuple[str, str]] | None] = ContextVar("tally", default=None)
+ROUNDING_MM = 0.1  # negative rain smaller than this, in mm or mm/day, comes from rounding
+_ABSURD = 1e15
+_ABSURD_TEMPERATURES = (-900.0, 9000.0)
+_VALUES_WORTH_A_CALL = 20_000
+
+
+@contextmanager
+def counting(tally: Counter[tuple[str, str]]) -> Iterator[None]:
+    """Count the values that this thread repairs while reading, by file and sentence, and do not log them."""
+    token = _TALLY.set(tally)
+    try:
+        yield
+    finally:
+        _TALLY.reset(token)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """What the raw numbers of one variable mean."""
+
+    dtype: np.dtype
+    fills: tuple[Any, ...]
+    default_fill: Any  # NetCDF's own, if the file does not declare it
+    scale: float
+    offset: float
+    unsigned: bool
+    limits: tuple[float, float]
+    floor: float | None  # for rain: the least value that is taken for zero
+
+
+def decoder(array: Variable, reading: Reading, units: str, rain: bool) -> Decoder:
+    raw = array.dtype.newbyteorder("=")
+    declared = [value for key in ("_FillValue", "missing_value") for value in np.ravel(array.attrs.get(key, []))]
+    declared += np.ravel([] if reading.missing_value is None else reading.missing_value).tolist()
+    fills = {number for value in declared if np.isfinite(number := _number(value))}
+    with np.errstate(over="ignore"):  # a fill value is often stored in another precision than the data
+        fills |= {float(np.float32(fill)) for fill in fills if raw.kind == "f"}
+    default = default_fillvals.get(raw.str[1:]) if raw.kind == "f" or (raw.itemsize > 1 and not fills) else None
+    scale, offset = (_number(np.ravel(array.attrs.get(k, v))[0]) for k, v in (("scale_factor", 1), ("add_offset", 0)))
+    floor = None
+    if rain and reading.negative == "zero":
+        floor = -np.inf
+    elif rain and reading.negative == "refuse":
+        to = "mm/day" if is_water_rate(units) else "mm" if is_depth(units) else None
+        millimetre = conversion(to, units, {"season": 91})[0] if to else 1
+        floor = -max(ROUNDING_MM * millimetre, abs(scale) if raw.kind != "f" and scale != 1 else 0)
+    return Decoder(
+        dtype=np.dtype(np.float32 if raw == np.float32 or raw.itemsize <= 2 else np.float64),
+        fills=tuple(fills),
+        default_fill=None if default in fills else default,
+        scale=scale,
+        offset=offset,
+        unsigned=raw.kind == "i" and array.attr("_Unsigned").lower() == "true",
+        limits=_ABSURD_TEMPERATURES if is_temperature(units) else (-_ABSURD, _ABSURD),
+        floor=floor,
+    )
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """One run's values in one file, as (step, ...cells)."""
+
+    handle: Handle
+    label: str
+    name: str
+    decoder: Decoder
+    dims: tuple[str, ...]
+    fixed: dict[str, int]  # the position along each dimension that is neither time nor cells
+    time_dim: str | None
+    lead_dim: str | None
+    cell_dims: tuple[str, ...]
+    n_leads: int
+    chunks: dict[str, int]  # empty if any part can be read alone
+
+    @property
+    def time_chunk(self) -> int:
+        return self.chunks.get(self.time_dim or "", 1)
+
+    def cost(self, window: tuple[slice, ...]) -> int:
+        """How many values must be read or decompressed to get one step of a window."""
+        parts = dict(zip(self.cell_dims, window, strict=True))
+        sizes = {dim: self.chunks.get(dim, 1) for dim in self.dims}
+        touched = [(part.stop - 1) // sizes[dim] - part.start // sizes[dim] + 1 for dim, part in parts.items()]
+        return math.prod(sizes.values()) * math.prod(touched)
+
+    def read(self, steps: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
+        """Some steps, in the order given, in a window of cells."""
+        times, leads = np.divmod(steps, self.n_leads)
+        distinct = np.unique(times)
+        reach = max(self.time_chunk, _VALUES_WORTH_A_CALL // self.cost(window), 1)
+        groups = np.split(distinct, np.flatnonzero(np.diff(distinct) > reach) + 1)
+        spans = [slice(int(group[0]), int(group[-1]) + 1) for group in groups]
+        parts: dict[Any, Any] = self.fixed | dict(zip(self.cell_dims, window, strict=True))
+        parts[self.lead_dim] = slice(int(leads.min()), int(leads.max()) + 1)
+        keys: list[Key] = [tuple(span if dim == self.time_dim else parts[dim] for dim in self.dims) for span in spans]
+        blocks = [self.arranged(block) for block in self.handle.read(keys)]
+        block = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        if block.shape[1] == 1 and len(block) == steps.size and np.all(np.diff(times) > 0):
+            raw = block[:, 0]
+        else:
+            read = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+            raw = block[np.searchsorted(read, times), leads - leads.min()]
+        return self._decoded(raw, steps, window)
+
+    def arranged(self, block: np.ndarray) -> np.ndarray:
+        """A block in the file's order of dimensions, as (time, lead, ...cells)."""
+        kept = [dim for dim in self.dims if dim not in self.fixed]
+        block = block.transpose([kept.index(dim) for dim in (self.time_dim, self.lead_dim, *self.cell_dims) if dim])
+        return block[(slice(None) if self.time_dim else None, slice(None) if self.lead_dim else None)]
+
+    def _decoded(self, raw: np.ndarray, steps: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
+        code = self.decoder
+        low, high = _extremes(raw)
+        missing = None
+        for fill in (*code.fills, code.default_fill):
+            if fill is not None and low <= fill <= high and (found := raw == fill).any():
+                missing = found if missing is None else missing | found
+                if fill == code.default_fill:
+                    self._count(found, "values held NetCDF's default fill value, undeclared, and are missing.")
+        if code.unsigned:
+            raw = raw.astype(f"u{raw.itemsize}")
+        packed = code.scale != 1 or code.offset != 0
+        values = (raw * np.float64(code.scale) + code.offset if packed else raw).astype(code.dtype, copy=False)
+        if missing is not None:
+            np.copyto(values, np.nan, where=missing)
+        if packed or code.unsigned or missing is not None:
+            low, high = _extremes(values)
+        if low <= code.limits[0] or high >= code.limits[1]:
+            value, place = self._first((values <= code.limits[0]) | (values >= code.limits[1]), values, steps, window)
+            raise InputError(
+                f"{self.label}: {self.name!r} is {value:.7g} at {place}, which cannot be real. If it marks missing "
+                f"data, give the source `missing_value: {value:.7g}`."
+            )
+        if code.floor is not None and low < 0:
+            if low < code.floor:
+                value, place = self._first(values == low, values, steps, window)
+                raise InputError(
+                    f"{self.label}: {self.name!r} is precipitation, but is {value:.7g} at {place}: too negative for "
+                    f"rounding. Give the source `missing_value: {value:.7g}` if that marks missing data, `anomaly: true` if "
+                    "the values are anomalies, or `negative: zero` or `negative: keep`."
+                )
+            self._count(values < 0, "negative values of precipitation were set to zero.")
+            np.maximum(values, 0, out=values)
+        return values
+
+    def _count(self, found: np.ndarray, sentence: str) -> None:
+        if (tally := _TALLY.get()) is None:
+            log.info("%s: %s %s", self.label, f"{np.count_nonzero(found):,}", sentence)
+        else:
+            tally[self.label, sentence] += int(np.count_nonzero(found))
+
+    def _first(
+        self, wrong: np.ndarray, values: np.ndarray, steps: np.ndarray, window: tuple[slice, ...]
+    ) -> tuple[float, str]:
+        """The first wrong value, and its position in the file."""
+        step, *cell = np.unravel_index(wrong.argmax(), wrong.shape)
+        index: dict[Any, Any] = dict(
+            zip((self.time_dim, self.lead_dim), divmod(steps[step], self.n_leads), strict=True)
+        )
+        index |= self.fixed | {dim: part.start + i for dim, part, i in zip(self.cell_dims, window, cell, strict=True)}
+        return float(values[(step, *cell)]), "index " + ", ".join(f"{dim}={index[dim]}" for dim in self.dims)
+
+
+def _extremes(values: np.ndarray) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
