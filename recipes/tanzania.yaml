@@ -11,4 +11,5 @@ predict:
     flor_a06: ../../shared/data/nmme_tanzania_rain/flor_a06_forecast.nc
     flor_b01: ../../shared/data/nmme_tanzania_rain/flor_b01_forecast.nc
   obs: ../../shared/data/nmme_tanzania_rain/chirps_forecast.nc
+outlook: {} # tercile probabilities for those two seasons
 output: out/tanzania

@@ -91,6 +91,8 @@ class Options(BaseModel):
     """The age, in years (in rows where there are no dates), at which a sample counts half."""
     missing: Literal["rescale", "drop", "impute"] = "rescale"
     """In training: rescale the weights over the members present, drop incomplete rows, or fill in the model's mean."""
+    prune: bool | Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Give no weight to a model that correlates above this (true: 0.95) with a better one in the training rows."""
     starts: Literal["auto", "all"] | Annotated[int, Field(ge=1, le=MAX_STARTS)] = "auto"
     """How many starts to try: uniform, then each model at 0.9 (all), then random ones."""
     power: Annotated[float, Field(ge=0.1, le=1)] | None = None

@@ -11,7 +11,8 @@ from climbma.bma.families import family_of
 from climbma.bma.options import Options
 from climbma.bma.plan import MIN_SAMPLES, Params, Plan, Window
 from climbma.bma.projection.climate import count_terms as projection_terms
-from climbma.bma.sample import Sample
+from climbma.bma.pruning import redundant, restored
+from climbma.bma.sample import Corrected, Sample
 from climbma.bma.search import Effort
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
@@ -151,10 +152,17 @@ def _train_part(
         count[~fitted] = _count_pairs(block, window.rows, ~fitted)
     failure = np.where(count > 0, Status.TOO_FEW_SAMPLES, Status.NO_DATA)
     shared = {name: _blank(array, fitted) for name, array in (own | data.params).items()} | {"n_samples": count}
-    results = [WEIGHTINGS[name](data, plan, block.shape, effort) for name in weightings]
+    results = [_weigh(name, data, plan, block.shape, effort) for name in weightings]
     return [
         shared | found | {"status": np.where(fitted, found["status"], failure).astype(np.int8)} for found in results
     ]
+
+
+def _weigh(weighting: str, data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
+    if not plan.options.prune or weighting != plan.options.weighting:  # the methods that a fit is judged by keep all
+        return WEIGHTINGS[weighting](data, plan, shape, effort)
+    pruned = redundant(data, plan)
+    return restored(WEIGHTINGS[weighting](data._replace(active=data.active & ~pruned), plan, shape, effort), pruned)
 
 
 def _count_pairs(block: Block, rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -186,18 +186,18 @@ def pit_histogram(lower: np.ndarray, upper: np.ndarray, used: np.ndarray, out: n
 
 
 @kernel
-def roc_areas(probability: np.ndarray, outcome: np.ndarray, out: np.ndarray) -> None:
-    """The chance that an event had a higher probability than a non-event, in whole percent, with ties as half.
+def roc_areas(signal: np.ndarray, outcome: np.ndarray, out: np.ndarray) -> None:
+    """The chance that an event had a higher signal (-1 to 1, in hundredths) than a non-event, with ties as half.
 
-    probability is (category, cell, time), outcome (cell, time) the category observed or -1, and out (cell, category).
+    signal is (category, cell, time), outcome (cell, time) the category observed or -1, and out (cell, category).
     """
-    counts = np.zeros((2, 101), np.int32)
-    for category in range(len(probability)):
+    counts = np.zeros((2, 201), np.int32)
+    for category in range(len(signal)):
         for cell in range(len(outcome)):
-            lowest, highest = 100, 0
+            lowest, highest = 200, 0
             for t in range(outcome.shape[1]):
                 if outcome[cell, t] >= 0:
-                    percent = int(smaller(larger(probability[category, cell, t], 0.0), 1.0) * 100 + 0.5)
+                    percent = int(smaller(larger(signal[category, cell, t], -1.0), 1.0) * 100 + 100.5)
                     counts[np.uint64(outcome[cell, t] == category), np.uint64(percent)] += 1
                     lowest, highest = min(lowest, percent), max(highest, percent)
             events = others = wins = 0

@@ -1,53 +1,22 @@
 """How much of a weight is noise: the same fit on resamples of the record, drawn in blocks of time."""
 
-import math
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import Field
 
 from climbma.bma.cells import Outputs
 from climbma.bma.job import Job, Trainer
 from climbma.bma.parameters import describe, label_parts
-from climbma.bma.plan import Plan, Window
+from climbma.bma.plan import Window
 from climbma.bma.search import Effort
 from climbma.bma.series import yearly_windows
 from climbma.common.errors import InputError
 from climbma.verify.raw import quantiles_of_sorted
-from climbma.verify.settings import Settings
-from climbma.verify.splits import steps
+from climbma.verify.resampling import Resampling
 
 ROUGH = Effort(tolerance=0.02)  # leaves a weight far nearer its optimum than one resample lies to the next
-
-
-class Resampling(Settings):
-    """A block bootstrap."""
-
-    resamples: Annotated[int, Field(ge=20, le=10_000)] = 200
-    """The number of refits."""
-    block: Annotated[int, Field(ge=1)] | None = None
-    """Time steps in a block. By default the square root of the record's."""
-    level: Annotated[float, Field(gt=0, lt=1)] = 0.9
-    """The share of the resamples between `lower` and `upper`."""
-
-    def draw(self, plan: Plan, window: Window, stream: int) -> list[Window]:
-        """Circular resamples of a window, as each row's number of copies. All cells share them."""
-        counted = np.ones(len(window.rows), bool) if window.weights is None else window.weights > 0
-        step = steps(plan.timeline[window.rows[counted]], by_year=False)
-        size = step.max() + 1
-        length = self.block or round(math.sqrt(size))
-        if self.block and 2 * length > size and not stream:
-            raise InputError(f"block={length} is over half the record's {size} time steps. Use a shorter block.")
-        length = min(length, max(size // 2, 1))
-        resamples = []
-        for i in range(self.resamples):
-            starts = np.random.default_rng([plan.options.seed, stream, i]).integers(size, size=-(-size // length))
-            copies = np.zeros(len(window.rows))
-            copies[counted] = np.bincount((starts[:, None] + np.arange(length)).ravel()[:size] % size, None, size)[step]
-            resamples.append(Window(window.rows, copies).where((copies > 0) | ~counted))
-        return resamples
 
 
 def bootstrap_weights(forecast: Any, obs: Any, **options: Any) -> xr.DataArray:
@@ -62,7 +31,7 @@ def bootstrap_weights(forecast: Any, obs: Any, **options: Any) -> xr.DataArray:
     block : int
         Time steps in a block. By default the square root of the record's.
     level : float
-        The share of the resamples between `lower` and `upper`: 0.9.
+        The confidence of the interval from `lower` to `upper`: 0.9.
 
     Returns
     -------
@@ -90,7 +59,11 @@ def _prepare(forecast: Any, obs: Any, given: dict[str, Any]) -> tuple[Resampling
     settings, options = Resampling.take(given)
     if options.sliding:
         raise InputError("The bootstrap resamples one training period. Drop `sliding`, and set `training` if need be.")
-    return settings, Job.of(forecast, obs, options)
+    job = Job.of(forecast, obs, options)
+    _, step, length = settings.blocks(job.plan, job.plan.record)
+    if length < (settings.block or 0):
+        raise InputError(f"block={settings.block} is over half the record's {step.max() + 1} time steps. Shorten it.")
+    return settings, job
 
 
 def _intervals(job: Job, settings: Resampling, windows: list[Window], index: list[int] | None) -> xr.DataArray:
@@ -121,7 +94,8 @@ def _refit(settings: Resampling, index: list[int] | None, trainer: Trainer) -> O
     for first in range(0, len(trainer.windows), settings.resamples + 1):
         weights = trainer(first)[0]["weights"]
         draws = np.stack([trainer(first + 1 + i, 1)[0]["weights"] for i in range(settings.resamples)], -1)
-        found.append([weights, *(np.where(weights >= 0, own, np.nan) for own in _spread(draws, settings.level))])
+        spread = _spread(draws, *settings.widening(trainer.variants[0].plan, trainer.windows[first]))
+        found.append([weights, *(np.where(weights >= 0, own, np.nan) for own in spread)])
     names = ("weights", "lower", "upper", "standard_error")
     if index is None:
         return {name: (("part", "model"), values) for name, values in zip(names, found[0], strict=True)}
@@ -129,13 +103,13 @@ def _refit(settings: Resampling, index: list[int] | None, trainer: Trainer) -> O
     return {name: (("year", "part", "model"), values) for name, values in zip(names, stacked, strict=True)}
 
 
-def _spread(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _spread(draws: np.ndarray, tail: float, factor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The interval and standard deviation along the last axis. NaN where most resamples had too few rows to fit."""
     draws.sort()
     count = np.isfinite(draws).sum(-1, keepdims=True)
     size = np.where(2 * count > draws.shape[-1], count, np.nan)
-    ends = quantiles_of_sorted(draws, count, np.array([1 - level, 1 + level]) / 2) + 0 * size
+    ends = quantiles_of_sorted(draws, count, np.array([tail, 1 - tail])) + 0 * size
     filled = np.nan_to_num(draws, copy=False)
     mean, size = filled.sum(-1) / size[..., 0], size[..., 0]
     variance = (np.einsum("...i,...i", filled, filled) - size * mean**2) / (size - 1)
-    return ends[..., 0], ends[..., 1], np.sqrt(np.maximum(variance, 0))
+    return ends[..., 0], ends[..., 1], factor * np.sqrt(np.maximum(variance, 0))

@@ -1,24 +1,16 @@
 """`cross_validate`: held-out scores of BMA and of the methods that it should beat."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import xarray as xr
-from pydantic import Field
 
 from climbma.bma.cells import Outputs
 from climbma.bma.job import Job, Trainer
+from climbma.verify.options import Comparison
 from climbma.verify.scoring import SCORES, Scored, named
-from climbma.verify.significance import FDR, with_significance
-from climbma.verify.splits import Split
+from climbma.verify.significance import with_significance
 from climbma.verify.trial import Trial
-
-
-class Comparison(Split):
-    """A scheme, and how strictly methods are compared under it."""
-
-    fdr: Annotated[float, Field(gt=0, lt=1)] = FDR
-    """The false-discovery rate behind `significant`."""
 
 
 def cross_validate(forecast: Any, obs: Any, **options: Any) -> xr.Dataset:

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from climbma.bma.cells import Outputs
 from climbma.bma.distribution import Distribution
@@ -82,11 +81,3 @@ def _forecasts(trial: Trial, arrays: Params) -> Distribution:
 
 def _members(trial: Trial, arrays: Params) -> Distribution:
     return Members(gather(arrays["f"]), trial.plan.group)
-
-
-def summarised(mixture: Mixture, obs: xr.DataArray, quantiles: list[float]) -> xr.Dataset:
-    """A held-out mixture as a Dataset to store: its mean, spread and quantiles, beside the observations."""
-    result = xr.Dataset({"mean": mixture.mean(), "std": mixture.std(), "crps": mixture.crps(obs)}, attrs=mixture.attrs)
-    if quantiles:
-        result["quantiles"] = mixture.quantile(sorted(set(quantiles)))
-    return result.assign(obs=obs.sel(time=result["time"]))

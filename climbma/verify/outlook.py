@@ -16,26 +16,19 @@ from climbma.bma.timeline import Timeline
 from climbma.common.errors import InputError
 from climbma.kernels.layout import gather
 from climbma.verify import terciles
-from climbma.verify.recalibration import Recalibration, corrected, curves_from
+from climbma.verify.options import Terciles
+from climbma.verify.recalibration import corrected, curves_from
 from climbma.verify.scoring import named
-from climbma.verify.splits import WHOLE_YEARS, Split
+from climbma.verify.splits import WHOLE_YEARS
 from climbma.verify.trial import Trial
 
+COMPARED = ("bma", "climatology")
 NAMES = terciles.TERCILE_SCORES | {
     "probability": ("probability of the tercile category", False),
     "observed_category": ("tercile category observed: 0 below, 1 normal, 2 above", False),
     "most_likely": ("most likely tercile category: 0 below, 1 normal, 2 above", False),
     "edges": ("tercile of the observations in the training years", True),
 }
-
-
-class Terciles(Split):
-    """How tercile probabilities are made and held out."""
-
-    recalibrate: Recalibration | None = None
-    """Correct the probabilities by their held-out record."""
-    dry: float | None = None
-    """The lower tercile at or under which a climate is too dry for terciles. By default 0.1 mm/day, for rain."""
 
 
 def outlook(fit: Fit, forecast: Any, obs: Any, *, hindcasts: Any = None, **options: Any) -> xr.Dataset:
@@ -132,45 +125,48 @@ def tercile_skill(forecast: Any, obs: Any, **options: Any) -> xr.Dataset:
     Returns
     -------
     Dataset
-        `probability` (category, time, ...) and `observed_category`; maps of `rps`, `rpss` and `roc_area`; and the
-        sums that `area_summary` turns into a reliability diagram.
+        `probability` (category, time, ...) and `observed_category`; maps of `rps`, `rpss` and `roc_area` for bma and
+        climatology; and the sums that `area_summary` turns into a reliability diagram.
     """
     settings, fit_options = Terciles.take(options)
     job = Job.of(forecast, obs, fit_options)
-    trial = Trial.of(job, settings).only("bma")
-    limit = terciles.dry_limit(settings.dry, describe(job), job.plan.options.family)
+    every = Trial.of(job, settings)
+    trial, limit = every.only(*COMPARED), terciles.dry_limit(settings.dry, describe(job), job.plan.options.family)
     result = trial.run(job, partial(_held_out, trial, limit))
     if settings.recalibrate:
-        inner = [trial.inside(job, fold) for fold in trial.folds]
+        inner = [every.only("bma").inside(job, fold) for fold in trial.folds]
         tables = xr.concat([own.run(job, partial(_table, own, limit))["table"] for own in inner], "fit")
         curves = curves_from(tables, settings.recalibrate)
         result["probability"] = _recalibrated(result["probability"], curves, trial.spans)
     inputs = {str(name): array for name, array in result.items()}
-    result = result.assign(map_cells(_scores, inputs, ("category", "time")))
+    result = result.drop_vars("usual").assign(map_cells(_scores, inputs, ("category", "time")))
     result.attrs["recalibration"] = settings.recalibrate or "none"
-    return terciles.with_categories(named(result, NAMES))
+    return terciles.with_categories(named(result.assign_coords(method=list(COMPARED)), NAMES))
 
 
-def _forecast_terciles(trial: Trial, limit: float, trainer: Trainer) -> tuple[np.ndarray, np.ndarray]:
+def _forecast_terciles(trial: Trial, limit: float, trainer: Trainer) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each variant's probabilities (category, cell, time), and the category observed."""
     y = gather(trainer.block.y)
-    edges = terciles.held_out_edges(trial, y)
-    pieces = [trial.forecast(trainer(fold)[0], trainer.block.f, fold) for fold in range(len(trial.folds))]
-    below = np.array([trial.joined(pieces, len(y)).cdf(edge) for edge in edges])
-    issued = np.isfinite(below[0]) & ~terciles.too_dry(edges, limit)
-    return np.where(issued, terciles.probabilities(below), np.nan), terciles.outcomes(y[:, trial.rows], edges, issued)
+    edges, found = terciles.held_out_edges(trial, y), []
+    for v in range(len(trial.variants)):
+        pieces = [trial.forecast(trainer(w, v)[0], trainer.forecasts(w, v), w, v) for w in range(len(trial.folds))]
+        found.append(terciles.probabilities(np.array([trial.joined(pieces, len(y)).cdf(edge) for edge in edges])))
+    issued = np.isfinite(sum(own[1] for own in found)) & ~terciles.too_dry(edges, limit)
+    return [np.where(issued, own, np.nan) for own in found], terciles.outcomes(y[:, trial.rows], edges, issued)
 
 
 def _held_out(trial: Trial, limit: float, trainer: Trainer) -> Outputs:
-    probability, outcome = _forecast_terciles(trial, limit, trainer)
+    (probability, usual), outcome = _forecast_terciles(trial, limit, trainer)
     return {
         "probability": (("category", "time"), probability.swapaxes(0, 1)),
+        "usual": (("category", "time"), usual.swapaxes(0, 1)),
         "observed_category": (("time",), np.where(outcome >= 0, outcome, np.nan).astype(np.float32)),
     }
 
 
 def _table(trial: Trial, limit: float, trainer: Trainer) -> Outputs:
-    table = terciles.reliability_table(*_forecast_terciles(trial, limit, trainer))
-    return {"table": (("sum", "category", "probability_bin"), table)}
+    (probability,), outcome = _forecast_terciles(trial, limit, trainer)
+    return {"table": (("sum", "category", "probability_bin"), terciles.reliability_table(probability, outcome))}
 
 
 def _recalibrated(probability: xr.DataArray, curves: xr.DataArray, spans: list[slice]) -> xr.DataArray:
@@ -184,7 +180,6 @@ def _correct(spans: list[slice], arrays: Params, shape: tuple[int, ...]) -> Outp
 
 
 def _scores(arrays: Params, shape: tuple[int, ...]) -> Outputs:
-    below = arrays["probability"].cumsum(1)[:, :2].swapaxes(0, 1)[:, None]
+    below = np.array([arrays["probability"], arrays["usual"]]).cumsum(2)[:, :, :2].transpose(2, 0, 1, 3)
     outcome = np.ascontiguousarray(np.nan_to_num(arrays["observed_category"], nan=-1), np.int8)
-    found = terciles.tercile_scores(np.ascontiguousarray(below), outcome)
-    return {name: (dims[1:], a[:, 0]) if "method" in dims else (dims, a) for name, (dims, a) in found.items()}
+    return terciles.tercile_scores(np.ascontiguousarray(below), outcome)

@@ -1,7 +1,6 @@
 """Corrects tercile probabilities by how often each category followed them in held-out forecasts."""
 
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -9,8 +8,7 @@ import xarray as xr
 from climbma.bma.cells import Outputs, map_cells
 from climbma.bma.plan import Params
 from climbma.common.space import area_weights, latitude
-
-Recalibration = Literal["platt", "isotonic"]
+from climbma.verify.options import Recalibration
 
 KNOTS = np.linspace(0, 1, 101)
 TRUST = 30.0  # forecasts' worth of belief that the probabilities were right already

@@ -146,4 +146,8 @@ def named(result: xr.Dataset, names: dict[str, tuple[str, bool]]) -> xr.Dataset:
         long_name, physical = names[str(name)]
         units: Any = result.attrs.get("units") if physical else "1"
         result[name].attrs |= {"long_name": long_name} | ({"units": units} if units else {})
-    return result.assign_coords(method=list(METHODS)) if "method" in result.dims else result
+    return (
+        result.assign_coords(method=list(METHODS))
+        if "method" in result.dims and "method" not in result.coords
+        else result
+    )

@@ -6,9 +6,9 @@ import xarray as xr
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import InputError
 from climbma.kernels import scores
+from climbma.verify.options import FDR
 from climbma.verify.splits import steps
 
-FDR = 0.05
 ENOUGH_YEARS = 15  # with fewer, whole years would leave the test too few degrees of freedom
 RUNS = 24
 FEWEST_RUNS = 4

@@ -11,7 +11,7 @@ from climbma.verify.significance import paired_p_values
 from climbma.verify.terciles import TABLE
 
 # A skill score of the area is made from the mean scores: the mean of its map would be ruled by cells with little error.
-_SKILL_SCORES = {"crpss": "crps", "brier_skill": "brier"}
+_SKILL_SCORES = {"crpss": "crps", "rpss": "rps", "brier_skill": "brier"}
 
 
 def area_summary(result: xr.Dataset, over: str | Sequence[str] | None = None, *, by_area: bool = True) -> xr.Dataset:
@@ -72,8 +72,8 @@ def _derive(means: xr.Dataset) -> None:
     for skill, score in _SKILL_SCORES.items():
         if skill in means and score in means and "climatology" in methods:
             put(skill, 1 - over(means[score], means[score].sel({"method": "climatology"}, drop=True)))
-    if {"rps", "rpss", "rps_equal_odds"} <= set(means):
-        put("rpss", 1 - over(means["rps"], means["rps_equal_odds"]))
+    if {"rps", "rps_equal_odds", "rpss_equal_odds"} <= set(means):
+        put("rpss_equal_odds", 1 - over(means["rps"], means["rps_equal_odds"]))
     if "significant" in means:
         put("significant", means["significant"], "share of the area where BMA is significantly better than this method")
     if "crps" in means and "bma" in methods:

@@ -12,6 +12,7 @@ from climbma.common.errors import InputError
 from climbma.common.units import convert, quantity
 from climbma.kernels import scores
 from climbma.verify.raw import quantiles_of_sorted
+from climbma.verify.scoring import ratio
 from climbma.verify.trial import Trial
 
 CATEGORIES = ("below", "normal", "above")
@@ -22,9 +23,10 @@ TABLE = ("reliability_count", "reliability_probability", "reliability_events")
 
 TERCILE_SCORES = {
     "rps": ("held-out ranked probability score of the tercile probabilities", False),
-    "rpss": ("held-out ranked probability skill score against equal odds", False),
+    "rpss": ("held-out ranked probability skill score against climatology", False),
+    "rpss_equal_odds": ("held-out ranked probability skill score against one third for each tercile", False),
     "rps_equal_odds": ("ranked probability score of one third for each tercile", False),
-    "roc_area": ("held-out area under the ROC curve", False),
+    "roc_area": ("held-out area under the ROC curve of the probability's departure from climatology's", False),
     "dry": ("share of the samples whose climate is too dry for terciles", False),
     "reliability_count": ("number of BMA's held-out forecasts with a probability in this bin", False),
     "reliability_probability": ("sum of those forecasts' probabilities", False),
@@ -95,19 +97,25 @@ def reliability_table(probability: np.ndarray, outcome: np.ndarray) -> np.ndarra
 
 
 def tercile_scores(below: np.ndarray, outcome: np.ndarray) -> Outputs:
-    """The scores of P(X <= edge), given as (edge, method, cell, time). The reliability is the first method's."""
+    """The scores of P(X <= edge), given as (edge, method, cell, time). The reliability is the first method's.
+
+    The last method is climatology. Edges from a few years are off by chance, and any fitted distribution knows which
+    way: that alone gives a ROC area near 0.58 and beats equal odds. So both skill measures start from climatology's.
+    """
     used = outcome >= 0
     count = np.where(used.any(1), used.sum(1), np.nan)
     sums = np.empty((len(outcome), below.shape[1], 1))
     scores.run_sums(ranked_score(below[0], below[1], outcome), used, np.array([0, used.shape[1]]), sums)
     rps, even = sums[..., 0] / count[:, None], (5 - 3 * (outcome == 1).sum(1) / count) / 9
     areas = np.empty((below.shape[1], len(outcome), len(CATEGORIES)))
+    usual = probabilities(below[:, -1])
     for method, area in enumerate(areas):
-        scores.roc_areas(probabilities(below[:, method]), outcome, area)
+        scores.roc_areas(probabilities(below[:, method]) - usual, outcome, area)
     table = reliability_table(probabilities(below[:, 0]), outcome).astype(np.float32)
     return {
         "rps": (("method",), rps),
-        "rpss": (("method",), 1 - rps / even[:, None]),
+        "rpss": (("method",), 1 - ratio(rps, rps[:, -1:])),
+        "rpss_equal_odds": (("method",), 1 - rps / even[:, None]),
         "rps_equal_odds": ((), even),
         "roc_area": (("method", "category"), areas.swapaxes(0, 1)),
     } | {name: (("category", "probability_bin"), table[:, i]) for i, name in enumerate(TABLE)}

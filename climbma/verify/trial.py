@@ -88,10 +88,12 @@ class Trial:
         ends = np.cumsum([len(fold.test) for fold in self.folds]).tolist()
         return [slice(end - len(fold.test), end) for fold, end in zip(self.folds, ends, strict=True)]
 
-    def only(self, method: str) -> Self:
-        """The trial of one fitted method alone."""
-        variant, names = next(pair for pair in zip(self.variants, FITTED, strict=True) if method in pair[1])
-        return replace(self, variants=[variant._replace(weightings=(variant.weightings[names.index(method)],))])
+    def only(self, *methods: str) -> Self:
+        """The trial of some fitted methods alone, each as a variant of its own."""
+        homes = {name: (v, i) for v, names in zip(self.variants, FITTED, strict=True) for i, name in enumerate(names)}
+        return replace(
+            self, variants=[v._replace(weightings=(v.weightings[i],)) for v, i in map(homes.__getitem__, methods)]
+        )
 
     def inside(self, job: Job, fold: Fold) -> Self:
         """The same methods, cross-validated in blocks within one fold's training rows."""

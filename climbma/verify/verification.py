@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import xarray as xr
-from pydantic import BeforeValidator, Field
 
 from climbma.bma import seasonal
 from climbma.bma.cells import Outputs
@@ -14,12 +13,10 @@ from climbma.bma.job import Job, Trainer
 from climbma.bma.parameters import describe
 from climbma.kernels import scores
 from climbma.verify import terciles
-from climbma.verify.cross_validation import Comparison
+from climbma.verify.options import Verification, Yearly
 from climbma.verify.scoring import RAW, SCORES, Scored, named, ratio
 from climbma.verify.significance import run_bounds, with_significance
 from climbma.verify.trial import Trial
-
-Yearly = Literal["crps", "crps_fair", "rmse", "mae", "bias", "log_score", "coverage_90", "width_90", "rps", "brier"]
 
 MORE_SCORES = {
     "crps_fair": ("held-out CRPS, with the raw ensemble's adjusted to endless members", True),
@@ -36,21 +33,6 @@ MORE_SCORES = {
 }
 NAMES = SCORES | MORE_SCORES | terciles.TERCILE_SCORES
 NAMES |= {f"yearly_{name}": (f"{NAMES[name][0]}, by year", NAMES[name][1]) for name in get_args(Yearly)}
-
-
-def _listed(value: Any) -> Any:
-    return np.atleast_1d(value).tolist()
-
-
-class Verification(Comparison):
-    """A comparison, and what else is scored in it."""
-
-    thresholds: Annotated[list[float], BeforeValidator(_listed), Field(max_length=100)] = []
-    """Values, in the observations' units, whose exceedance gets a Brier score."""
-    dry: float | None = None
-    """The lower tercile at or under which a climate is too dry for terciles. By default 0.1 mm/day, for rain."""
-    yearly: Annotated[list[Yearly], BeforeValidator(_listed)] = list(get_args(Yearly))
-    """The scores that are given year by year too."""
 
 
 def verification(forecast: Any, obs: Any, **options: Any) -> xr.Dataset:
@@ -136,7 +118,7 @@ def _yearly(
     found: Outputs = {"yearly_samples": (("year",), counts[:, 0].astype(np.int32))}
     for name in wanted:
         if name == "rps":
-            rps = np.where(outcome >= 0, terciles.ranked_score(*scored.below[:2], outcome), 0)
+            rps = np.where(outcome >= 0, terciles.ranked_score(scored.below[0], scored.below[1], outcome), 0)
             means = ratio(scored.sums(rps, bounds), scored.sums(outcome[None] >= 0, bounds))
         elif name != "brier":
             means = scored.sums(values[name], bounds) * inverse

@@ -7,6 +7,8 @@ import xarray as xr
 
 import climbma as cb
 from climbma.batch.products.base import STEP_DIMS, Product, Results, mean_weights
+from climbma.batch.products.diagnostics import bootstrap_settings
+from climbma.batch.recipe import Recipe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,9 +16,17 @@ if TYPE_CHECKING:
     from climbma.batch.tiles import Tile
 
 
+def is_wanted(recipe: Recipe) -> bool:
+    """A sliding fit's own weights are a series already, so it has this product only if the recipe lists it."""
+    return "weight_series" in recipe.products and (not recipe.fit.sliding or "products" in recipe.model_fields_set)
+
+
 def compute(tile: "Tile") -> xr.Dataset:
     options = tile.options | tile.region.recipe.weight_series.model_dump(exclude_none=True)
-    weights = cb.weight_series(tile.training.forecast, tile.training.obs, **options)
+    if (bootstrap := tile.region.recipe.bootstrap) and bootstrap.series:
+        weights = cb.bootstrap_series(tile.training.forecast, tile.training.obs, **bootstrap_settings(tile) | options)
+    else:
+        weights = cb.weight_series(tile.training.forecast, tile.training.obs, **options)
     return weights.to_dataset(name="weights", promote_attrs=True)
 
 
@@ -40,8 +50,8 @@ def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
 WEIGHT_SERIES = Product(
     "weight_series",
     compute,
-    wanted=lambda recipe: "weight_series" in recipe.products,
-    sections=("weight_series",),
+    wanted=is_wanted,
+    sections=("weight_series", "bootstrap"),
     tiled=lambda recipe: not recipe.weight_series.over,
     summarise=summarise,
     figures=figures,

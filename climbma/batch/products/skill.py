@@ -6,32 +6,54 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 import climbma as cb
-from climbma.batch.products.base import Product, Results, regional_mean
+from climbma.batch.products.base import Product, Results, has_areas
 from climbma.batch.recipe import Recipe
+from climbma.verify.options import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from climbma.batch.tiles import Tile
 
+CELLS_AT_ONCE = 20_000
+
+
+def verify_settings(tile: "Tile", model: Any) -> dict[str, Any]:
+    """The fit's options, and those keys of the recipe's `verify` that a settings model has."""
+    return tile.options | tile.region.recipe.verify.model_dump(include=set(model.model_fields), exclude_unset=True)
+
 
 def compute(tile: "Tile") -> xr.Dataset:
-    return cb.cross_validate(tile.training.forecast, tile.training.obs, **tile.options)
+    from climbma.verify.scoring import SCORES
+
+    if "verification" in tile.region.pending and not tile.lazy:  # its fits are the same
+        return tile.result("verification")[[*SCORES, "significant"]]
+    return cb.cross_validate(tile.training.forecast, tile.training.obs, **verify_settings(tile, Comparison))
 
 
 def finish(skill: xr.Dataset, recipe: Recipe) -> xr.Dataset:
     from climbma.verify.significance import with_significance
 
-    return with_significance(skill)
+    return with_significance(skill, recipe.verify.fdr)
+
+
+def regional_scores(scores: xr.Dataset) -> xr.Dataset:
+    """`area_summary` over all the cells, leads included."""
+    cells = [str(dim) for dim in scores["crps"].dims if dim != "method"]
+    if (parts := -(-scores["crps"].size // (scores.sizes["method"] * CELLS_AT_ONCE))) > 1:
+        scores = scores.chunk(dict.fromkeys(scores.dims, -1) | {cells[0]: -(-scores.sizes[cells[0]] // parts)})
+    return cb.area_summary(scores, cells, by_area=has_areas(scores))
+
+
+def by_method(means: xr.Dataset) -> dict[str, Any]:
+    """{method: {score: value}} for the scores that are one number a method."""
+    names = [name for name, values in means.items() if values.dims == ("method",)]
+    return {method: {name: means[name].loc[method] for name in names} for method in means["method"].values}
 
 
 def summarise(results: Results) -> dict[str, Any]:
-    skill = results.products["skill"]
-    means = {name: regional_mean(skill[name], ["method"]) for name in ("crps", "rmse", "mae", "coverage_90")}
-    means["crpss"] = 1 - means["crps"] / means["crps"].loc["climatology"]
-    return {
-        "skill": {method: {name: mean.loc[method] for name, mean in means.items()} for method in skill["method"].values}
-    }
+    means = results.shared["skill"] = regional_scores(results.products["skill"])
+    return {"skill": by_method(means)}
 
 
 def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
@@ -42,6 +64,7 @@ SKILL = Product(
     "skill",
     compute,
     wanted=lambda recipe: "skill" in recipe.products,
+    sections=("verify",),
     finish=finish,
     summarise=summarise,
     figures=figures,
