@@ -29,7 +29,7 @@ _EVIDENCE = ("delta_bic", "weights_std", "weights_lower", "weights_upper", "r_ha
 
 
 class Fit:
-    """Weights, corrections and spreads. `params` is a Dataset that holds all of a fit, and its options as attributes."""
+    """Weights, corrections and spreads. The Dataset `params` holds all of a fit, and its options as attributes."""
 
     def __init__(self, params: xr.Dataset) -> None:
         self.params = params

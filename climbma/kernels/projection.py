@@ -36,7 +36,7 @@ def to_anomalies(x: np.ndarray, bins: np.ndarray, centre: np.ndarray, gain: np.n
 
 @kernel
 def binned_means(x: np.ndarray, s: np.ndarray, bins: np.ndarray, means: np.ndarray) -> None:
-    """Fill means (cell, model, bin) with the mean of each bin's rows, weighted by s (cell, time). NaN if it is empty."""
+    """Fill means (cell, model, bin) with each bin's mean, weighted by s (cell, time). NaN if it is empty."""
     cells, members, times = x.shape
     total = np.empty(means.shape[2])
     for cell in range(cells):

@@ -104,7 +104,7 @@ def _years(ax: Axes, data: xr.Dataset, colours: list[str]) -> None:
     ranges = data["yearly_quantiles"].transpose("scenario", "quantile", "year").values
     observed = data["obs"].values.reshape(-1, len(years))[0] if "obs" in data else np.full(len(years), np.nan)
     shared = years <= _last_historical(data["scenario"].values.tolist())
-    later = ~shared | (np.append(~shared[1:], False) & np.isfinite(ranges[0, 2]))
+    later = ~shared | np.append((~shared & np.isfinite(ranges[0, 2]))[1:], False)
     pieces = [(ranges[0], shared, HISTORY, "history")]
     pieces += [(own, later, colour, "scenario") for own, colour in zip(ranges, colours, strict=True)]
     for own, rows, colour, role in pieces:

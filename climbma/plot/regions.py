@@ -118,7 +118,8 @@ def region_map(
                 ax.add_artist(PathPatch(path, fill=False, hatch=HATCH, edgecolor=ink, lw=0, zorder=2, gid="hatch"))
             if text_width(name, _NAME_SIZE) < 1.15 * width * span / (view.extent[1] - view.extent[0]):
                 ground = {"fc": colour, "lw": 0, "pad": 0.5}
-                ax.text(*middle, name, size=_NAME_SIZE, ha="center", va="center", color=ink, bbox=ground, zorder=4)
+                x, y = middle
+                ax.text(x, y, name, size=_NAME_SIZE, ha="center", va="center", color=ink, bbox=ground, zorder=4)
     if not plain:
         sheet.key(sample("hatch"), DISAGREEMENT)
     sheet.colour_bars([scale])

@@ -155,7 +155,7 @@ def compute_perfect_model(tile: "Tile") -> xr.Dataset:
     )
     along_model = {name: c.variable for name, c in tile.result("fit").coords.items() if c.dims == ("model",)}
     scenarios = tile.input("scenarios").forecast.where(fitted).assign_coords(along_model)
-    options = tile.options | _periods(tile.region.recipe) | {"kind": "projection"}
+    options: dict[str, Any] = tile.options | _periods(tile.region.recipe) | {"kind": "projection"}
     # One cell has no pattern, so only the names decide, and every tile finds the same families.
     relatives = options.get("families") or cb.find_families(scenarios.isel(dict.fromkeys([*tile.core, "scenario"], 0)))
     try:

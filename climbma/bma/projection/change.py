@@ -111,7 +111,7 @@ def conformed(fit: "Fit", scenario: Any) -> tuple[xr.DataArray, list[str]]:
 
 
 def change(fit: "Fit", scenario: Any, baseline: Any, period: Any, percent: bool, yearly: bool = False) -> Change:
-    """See `Fit.change`. With `yearly`, each year that the scenario holds takes the place of the period, along `time`."""
+    """See `Fit.change`. With `yearly`, each of the scenario's years takes the place of the period, along `time`."""
     options, attrs = fit.options, fit.params.attrs
     if options.kind != "projection":
         raise InputError(

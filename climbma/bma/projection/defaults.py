@@ -7,6 +7,7 @@ import xarray as xr
 from climbma.bma.inputs import model_names
 from climbma.bma.options import Options
 from climbma.bma.projection.constraint import matched
+from climbma.bma.statistical import marked_members
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import InputError
 
@@ -36,6 +37,11 @@ def settle_projection(options: Options, forecast: xr.DataArray, training: Timeli
         raise InputError(
             f"`{'sliding' if options.sliding else 'variance'}` is for forecasts, whose errors can be measured date by "
             "date, but these models are taken as free-running. Drop it, or set kind='forecast'."
+        )
+    if marked_members(forecast):
+        raise InputError(
+            "Statistical members are made from past observations, so they have no forced response to project. "
+            "Drop them, or set kind='forecast'."
         )
     if options.bias == "ratio" and options.family == "normal":
         raise InputError("bias='ratio' is for values that are never negative. Set family='gamma0' too, or drop `bias`.")

@@ -18,6 +18,7 @@ LINEAGES = (
     *((name,) for name in ("ipsl", "miroc", "mri")),
 )
 NEAR = 0.5  # of the median distance between two models
+ENOUGH_PATTERNS = 5
 MIN_CELLS = 20  # with fewer, unrelated models often have the same pattern
 GLANCE_VALUES = 20_000_000
 
@@ -26,8 +27,9 @@ def find_families(forecast: xr.DataArray) -> dict[str, str]:
     """Group related models, as the option `families` takes them.
 
     Two models are related if their names show one CMIP lineage, if they are runs of one model, or if their time-mean
-    fields, each less its own spatial mean, lie within half the median distance between models. The last test needs
-    20 cells that all models cover, and 4 models. Relatives of relatives are one family.
+    fields, each less its own spatial mean, cluster within half the median distance between models, or less in a
+    region with few patterns. That test needs 4 models, and 20 cells that all cover. Relatives of relatives are one
+    family.
 
     Parameters
     ----------
@@ -57,6 +59,9 @@ def _lineage(name: str) -> str:
 
 
 def _alike(forecast: xr.DataArray) -> np.ndarray:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import pdist
+
     cells = sorted((dim for dim in forecast.dims if dim not in ("model", "time")), key=str)
     models = forecast.sizes["model"]
     unrelated = np.eye(models, dtype=bool)
@@ -73,7 +78,11 @@ def _alike(forecast: xr.DataArray) -> np.ndarray:
     # Each cell counts in units of the models' spread there, or the poles would decide alone.
     fields -= fields.mean(1, keepdims=True)
     fields = (fields - fields.mean(0)) / fields.std(0).clip(1e-9 * np.abs(values[np.isfinite(values)]).max() + 1e-300)
-    products = fields @ fields.T
-    distance = np.sqrt((np.diag(products)[:, None] + np.diag(products) - 2 * products).clip(0))
-    typical = np.median(distance[~unrelated])
-    return unrelated | ((distance < NEAR * typical) & (typical > 0.1))
+    distance, products = pdist(fields), fields @ fields.T
+    if np.median(distance) < 0.1:
+        return unrelated
+    # A small region has few independent patterns, so models must be closer there before it means anything.
+    patterns = np.trace(products) ** 2 / (products**2).sum()
+    near = NEAR * np.median(distance) * np.clip((patterns - 1) / (ENOUGH_PATTERNS - 1), 0.02, 1)
+    cluster = fcluster(linkage(distance, "average"), near, "distance")
+    return cluster[:, None] == cluster

@@ -89,12 +89,17 @@ def independence(years: Years, found: np.ndarray, active: np.ndarray, plan: Plan
     if plan.options.independence:
         cells, alike = _copies(years, found)
 
-        def count(declared: np.ndarray) -> np.ndarray:
+        def extended(declared: np.ndarray) -> np.ndarray:
             through = np.minimum(declared @ alike, 1)  # a copy belongs where its original does
-            return (np.maximum(through, through.swapaxes(1, 2)) * active[cells, None]).sum(2).clip(1)
+            return np.maximum(through, through.swapaxes(1, 2)) * active[cells, None]
 
-        prior[cells] *= (active[cells] @ kin).clip(1) / count(kin)
-        copies[cells] = count(runs)
+        def share(related: np.ndarray) -> np.ndarray:
+            """Each model's part of one weight: split among its family's distinct models, then among its copies."""
+            return 1 / (copies[cells] * (related / copies[cells, None]).sum(2).clip(1e-9))
+
+        declared = share(kin * active[cells, None])
+        copies[cells] = extended(runs).sum(2).clip(1)
+        prior[cells] *= share(extended(kin)) / declared
     return _normalised(np.nan_to_num(_shared(np.where(active, prior, np.nan), plan.group)[0])), copies
 
 
