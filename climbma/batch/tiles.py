@@ -95,7 +95,11 @@ class Tile:
         with FileLock(note_path(self.region, self.name, "lock")), _noted(self.region, self.name):
             tile = self._blank() if self.name == BLANK or self._is_unobserved() else self
             for product in missing_products(self.region, self.name):
-                result = tile.result(product).assign_attrs(fingerprint=self.region.fingerprints[product])
+                try:
+                    result = tile.result(product).assign_attrs(fingerprint=self.region.fingerprints[product])
+                except InputError as error:
+                    advice = "" if product == "fit" else " Or ask for less under `products`, such as [fit, figures]."
+                    raise InputError(f"{product}.nc: {error}{advice}") from error
                 write_netcdf(result, self.region.tile_path(self.name, product), compress=False)
                 if not any(product in PRODUCTS[other].needs for other in self.region.pending):
                     del tile._results[product]

@@ -119,7 +119,7 @@ def test_fit_and_predict_on_a_table(cli, tmp_path):
     rng = np.random.default_rng(0)
     flow = rng.normal(50, 5, 40)
     table = pd.DataFrame({"year": range(1981, 2021), "observed": flow, "a": flow + rng.normal(size=40)})
-    table.assign(b=rng.normal(size=40)).to_csv("basin.csv", index=False)
+    table.assign(b=rng.normal(50, 5, 40)).to_csv("basin.csv", index=False)
     (tmp_path / "new.csv").write_text("year,a\n2021,55\n2022,45\n")
     code, out, err = cli("fit", "basin.csv", "--obs", "observed", "--set", "bias=linear", "--products", "fit,skill")
     assert (code, "held-out CRPS" in out) == (0, True), err

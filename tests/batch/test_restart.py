@@ -6,12 +6,13 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 import threading
 
 import psutil
 import pytest
 import xarray as xr
-from batch_support import COMMAND, REGIONS, assert_same_results, climbma, wait_until, write_archive, write_recipe
+from batch_support import REGIONS, assert_same_results, climbma, wait_until, write_archive, write_recipe
 
 import climbma as cb
 from climbma.batch import finish
@@ -194,9 +195,10 @@ def test_a_dead_process_costs_only_the_job_that_killed_it():
 
 def test_repeated_kills_and_two_runs_at_once_end_in_the_same_results(recipe, reference):
     path = recipe()
-    output, command = path.parent / "out", [*COMMAND, "run", str(path), "--workers", "2"]
+    as_if_large = "from climbma import cli; from climbma.batch import plan; plan.SMALL_BYTES = 0; cli.main()"
+    output, command = path.parent / "out", [sys.executable, "-c", as_if_large, "run", str(path), "--workers", "2"]
     scratch = ".climbma-scratch/regions/*/tiles*"
-    for sign in (f"{scratch}/1-skill-*.nc", f"{scratch}/3-*.note", "*/.next/*", "*/fit.nc"):
+    for sign in (".climbma-scratch/store/*/*/*.bin", f"{scratch}/3-*.note", "*/.next/*", "*/fit.nc"):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
             wait_until(lambda: any(output.glob(sign)) or run.poll() is not None)  # noqa: B023
             workers = psutil.Process(run.pid).children() if run.poll() is None else []

@@ -1,0 +1,97 @@
+"""One recipe gives the same results on every kind of cluster."""
+
+import os
+import shlex
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from batch_support import COMMAND, assert_same_results, climbma, wait_until, write_recipe
+
+import climbma as cb
+from climbma.batch import slurm as jobs
+from climbma.batch.inputs import load_recipe
+
+AWKWARD = 'it\'s $(touch pwned) 100% "odd"'
+
+
+def test_a_distributed_cluster_with_a_worker_killed_midway(recipe, reference, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    listen = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **listen) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        ThreadPoolExecutor(1) as background,
+    ):
+        client.write_scheduler_file(tmp_path / "scheduler.json")
+        victim = next(iter(client.run(os.getpid).values()))
+        run = background.submit(climbma, "run", recipe(cluster={"scheduler_file": "scheduler.json"}))
+        wait_until(lambda: any(tmp_path.glob("out/.climbma-scratch/regions/*/tiles*/*-skill-*.nc")) or run.done())
+        assert not run.done(), run.result().stderr
+        os.kill(victim, signal.SIGKILL)
+        assert run.result().returncode == 0, run.result().stderr
+    assert_same_results(tmp_path / "out", reference)
+
+
+def test_a_recipe_for_a_cluster_runs_on_a_laptop(recipe, monkeypatch, caplog):
+    monkeypatch.setenv("PATH", "")
+    path = recipe(regions=None, products=["fit"], predict=None, cluster={"account": "x"}, scratch="$NOT_SET_HERE/a")
+    assert list(cb.run(path, workers=1)) == ["all"]
+    assert "no sbatch" in caplog.text
+    assert sorted(os.listdir(path.parent)) == ["out", "recipe.yaml"]
+
+
+def test_scripts_take_their_settings_from_the_recipe_and_keep_paths_as_text(archive, tmp_path):
+    (folder := tmp_path / AWKWARD).mkdir()
+    cluster = {"account": "a1", "partition": "p", "time": "2:00:00", "jobs": 3, "setup": "module load x"}
+    path = write_recipe(folder, archive, cluster=cluster)
+    scripts = jobs.job_scripts(jobs.plan_jobs(load_recipe(path)), path)
+    lines = scripts["tiles"].splitlines()
+    assert {"#SBATCH --account=a1", "#SBATCH --partition=p", "#SBATCH --time=2:00:00"} < set(lines)
+    assert "#SBATCH --array=0-2" in lines
+    assert lines.index("module load x") < lines.index("export HDF5_USE_FILE_LOCKING=FALSE") < len(lines) - 1
+    assert shlex.split(lines[-1])[1:6] == [*COMMAND, "run", str(path)]
+    assert "--array" not in scripts["merge"]
+    assert os.listdir(folder) == ["recipe.yaml"]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:distributed")
+def test_pbs_jobs_take_their_settings_from_the_recipe(recipe, tmp_path):
+    pytest.importorskip("dask_jobqueue")
+    from climbma.batch.cluster import job_queue
+    from climbma.batch.resources import allot
+
+    loaded = load_recipe(recipe(cluster={"kind": "pbs", "account": "a1", "partition": "q", "host": "127.0.0.1"}))
+    with job_queue(loaded.cluster, allot(loaded, remote=True), tmp_path, str(tmp_path)) as queue:
+        script = queue.job_script()
+    assert all(text in script for text in ("#PBS -A a1", "#PBS -q q", "ncpus=2", "tls://127.0.0.1:"))
+
+
+def test_a_slurm_job_array(archive, reference, slurm, tmp_path):
+    (folder := tmp_path / AWKWARD).mkdir()
+    path = write_recipe(folder, archive, cluster={"partition": "main", "jobs": 2, "cores": 1, "memory": "1GB"})
+    reply = climbma("submit", path)
+    assert (reply.returncode, reply.stdout.count("Submitted job")) == (0, 3), reply.stderr
+    wait_until(lambda: not subprocess.check_output(["squeue", "-h"]), 240)
+    assert len(list(folder.glob("out/logs/slurm-tiles-*_?.out"))) == 2
+    assert_same_results(folder / "out", reference)
+    assert not list(tmp_path.rglob("pwned"))
+
+
+def test_slurm_s_refusal_is_passed_on(recipe, slurm):
+    path = recipe(cluster={"partition": "nowhere"})
+    with pytest.raises(cb.InputError, match=r"(?s)Slurm refused the stage job: .*partition"):
+        jobs.submit(jobs.job_scripts(jobs.plan_jobs(load_recipe(path)), path), path.parent)
+
+
+def test_workers_from_dask_jobqueue(archive, reference, slurm, tmp_path):
+    pytest.importorskip("dask_jobqueue")
+    (folder := tmp_path / AWKWARD).mkdir()
+    path = write_recipe(folder, archive, cluster={"jobs": 1, "cores": 2, "memory": "2GB", "host": "127.0.0.1"})
+    reply = climbma("run", path, cwd=tmp_path)
+    assert reply.returncode == 0, reply.stderr
+    assert "Registered to" in next(folder.glob("out/logs/worker-*.log")).read_text()
+    assert_same_results(folder / "out", reference)
+    wait_until(lambda: not subprocess.check_output(["squeue", "-h"]))
+    assert not list(tmp_path.rglob("pwned"))
