@@ -39,13 +39,12 @@ def bic_weights(data: Corrected, plan: Plan, shape: tuple[int, ...]) -> tuple[np
     if plan.options.residuals != "in_sample":
         sample = replace(data.sample, extra=dict(data.sample.extra))
         data = family_of(options).correct(sample, data.active, replace(plan, options=options), shape)
-    plan, groups = replace(plan, options=options), np.arange(plan.group.max() + 1)
-    members = [data.active & (plan.group == g) for g in groups]
-    rows = np.stack([covered(data, own) for own in members], 1)
-    evidence = np.stack([_alone(data, plan, own, rows[:, g]) for g, own in enumerate(members)], 1)
+    plan, groups, cells = replace(plan, options=options), range(plan.group.max() + 1), np.arange(len(data.active))
+    rows = np.stack([covered(data, data.active & (plan.group == g)) for g in groups], 1)
+    evidence = np.stack([_alone(data, plan, g, cells, rows[:, g]) for g in groups], 1)
     count, most = rows.sum(2), np.count_nonzero(data.sample.s, 1)[:, None]
-    if (uneven := ((count > 0) & (count < most)).any(1)).any():
-        evidence[uneven] = _against_leader(data, plan, members, rows & uneven[:, None, None], evidence)[uneven]
+    if len(uneven := cells[((count > 0) & (count < most)).any(1)]):
+        evidence[uneven] = _against_leader(data, plan, uneven, rows[uneven], evidence[uneven])
     evidence = np.where(data.active, np.nan_to_num(evidence)[:, plan.group], np.nan)
     weights = posterior_probabilities(plan.equal_weights(data.active), evidence)
     return weights, 2 * (np.fmax.reduce(evidence, 1, keepdims=True) - evidence)
@@ -57,36 +56,32 @@ def covered(data: Corrected, members: np.ndarray) -> np.ndarray:
     return (np.isfinite(data.mean[:, used]) & members[:, used, None]).any(1) & (data.sample.s > 0)
 
 
-def _alone(data: Corrected, plan: Plan, members: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The log-likelihood (cell,) of these members as one model, on these rows, with its spread fitted to them."""
-    members = members & rows.any(1, keepdims=True)
-    used = np.flatnonzero(members.any(0))
-    if not len(used):
-        return np.zeros(len(rows))
-    sample = replace(data.sample, s=data.sample.s * rows).map(lambda a: a[:, used] if a.ndim == 3 else a)
-    active, mean, error, sums = (np.take(a, used, 1) for a in (members, data.mean, data.error, data.sums))
-    plan = replace(plan, group=np.zeros_like(used), belief=np.ones(len(used)))
-    own = data._replace(sample=sample, active=active, mean=mean, error=error, sums=sums)
-    return family_of(plan.options).solve(own, plan.equal_weights(active), False, plan, Effort())["log_likelihood"]
+def _alone(data: Corrected, plan: Plan, group: int, cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A group's log-likelihood in these cells, each on its rows (cell, time), with its spread fitted to them."""
+    members = np.flatnonzero(plan.group == group)
+    own = np.ix_(cells, members)
+    sample = data.sample.map(lambda array: array[own] if array.ndim == 3 else array[cells])
+    sample.s *= rows
+    active = data.active[own] & rows.any(1, keepdims=True)
+    data = data._replace(sample=sample, active=active, mean=data.mean[own], error=data.error[own], sums=data.sums[own])
+    plan = replace(plan, group=0 * members, belief=np.ones(len(members)))
+    return family_of(plan.options).solve(data, plan.equal_weights(active), False, plan, Effort())["log_likelihood"]
 
 
-def _against_leader(
-    data: Corrected, plan: Plan, members: list[np.ndarray], rows: np.ndarray, own: np.ndarray
-) -> np.ndarray:
+def _against_leader(data: Corrected, plan: Plan, cells: np.ndarray, rows: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Likelihoods of different rows do not compare. So each model meets one other on the rows that the two share.
 
     That one is the best of those with the most rows. A model that shares too few with it keeps its prior odds to it.
     """
-    count, cells = rows.sum(2), np.arange(len(rows))
+    count, s, each = rows.sum(2), data.sample.s[cells, None], np.arange(len(cells))
     leader = np.where(count == count.max(1, keepdims=True), np.nan_to_num(own), -np.inf).argmax(1)
-    leading = data.active & (plan.group == leader[:, None])
+    shared = rows & rows[each, leader, None]
+    shared &= shared.sum(2, keepdims=True) >= MIN_SAMPLES
+    gain = np.stack([_alone(data, plan, g, cells, shared[:, g]) for g in range(count.shape[1])], 1)
+    for g in np.unique(leader):
+        led, others = np.nonzero((leader == g)[:, None] & shared.any(2))
+        gain[led, others] -= _alone(data, plan, g, cells[led], shared[led, others])
     terms = {"none": 0, "additive": 1}.get(plan.options.bias or "", 2) + 3 * (plan.options.family == "gamma0")
-    size = (rows * data.sample.s[:, None]).sum(2).clip(1)
+    size = (rows * s).sum(2).clip(1)
     penalty = 0.5 * terms * np.log(size) / size  # for each row, so that a part of the rows bears its part
-    evidence = np.zeros(count.shape)
-    for g, group in enumerate(members):
-        shared = rows[:, g] & rows[cells, leader]
-        shared &= shared.sum(1, keepdims=True) >= MIN_SAMPLES
-        gain = _alone(data, plan, group, shared) - _alone(data, plan, leading, shared)
-        evidence[:, g] = gain - (shared * data.sample.s).sum(1) * (penalty[:, g] - penalty[cells, leader])
-    return evidence
+    return gain - (shared * s).sum(2) * (penalty - penalty[each, leader, None])

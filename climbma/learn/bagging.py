@@ -125,7 +125,8 @@ class BaggedForecaster(BaseEstimator):
         errors = {length: self._error(bag, late) for length, bag in bags.items()}
         self.block_length_ = min(errors, key=errors.__getitem__)
         self.block_errors_ = {length: errors[length] * self.scale_ for length in sorted(errors)}
-        self.error_, self.n_errors_ = errors[self.block_length_], len(late)
+        centred = min(max(len(self.cycle_), 1) / len(windows), 0.5)  # the cycle has seen the late rows, and no new one
+        self.error_, self.n_errors_ = errors[self.block_length_] * math.sqrt((1 + centred) / (1 - centred)), len(late)
         own = self.estimator is None
         self.estimators_ = bags[self.block_length_] if own else self._bag(windows, late, self.block_length_)
         self.clock_, self.last_label_ = series.clock, last_label(series)

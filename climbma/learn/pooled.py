@@ -66,20 +66,20 @@ def train_bags(y: np.ndarray, timeline: Timeline, member: Member, seed: int) -> 
     assert member.lead
     windows, steps = _Windows(y, timeline, member), step_numbers(timeline)
     complete = (windows.usable & np.isfinite(windows.anomaly[:, :-1]) & (windows.scale > 0)).T
-    age = timeline.position - timeline.position[0] + 1e-6
+    age = timeline.position - timeline.position[np.isfinite(y).any(0).argmax()] + 1e-6
     ages = WARM_UP["bagged"] * GROWTH ** np.arange(math.ceil(math.log(max(age[-1], 1), GROWTH)) + 1)
     bags = {}
     with ThreadPoolExecutor(cpu_count()) as pool:
-        for first in np.unique(np.searchsorted(age, ages[ages <= age[-1]])).tolist():
+        for stretch, first in enumerate(np.searchsorted(age, ages[ages <= age[-1]])):
             rows = np.flatnonzero(complete.any(1) & (steps <= steps[first] - member.lead))
             if len(rows) > 1 and complete[rows].sum() >= LEAST_WINDOWS:
                 split = len(rows) - max(len(rows) // 5, 1)
                 flat = [row * len(y) + np.flatnonzero(complete[row]) for row in rows]
                 held = windows.examples(
-                    np.concatenate(flat[split:]), WINDOWS // 4, np.random.default_rng([seed, first])
+                    np.concatenate(flat[split:]), WINDOWS // 4, np.random.default_rng([seed, stretch])
                 )
                 one = partial(_train_one, windows, flat[:split], held)
-                networks = pool.map(one, [(seed, first, n + 1) for n in range(NETWORKS)])
+                networks = pool.map(one, [(seed, stretch, n + 1) for n in range(NETWORKS)])
                 bags[float(timeline.position[first])] = np.concatenate(list(networks))
     return bags
 
