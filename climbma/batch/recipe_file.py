@@ -110,14 +110,14 @@ def _parse(path: str, text: bytes) -> tuple[dict[str, Any], dict[Keys, int]]:
     except ReaderError as error:
         raise InputError(f"{path}: byte {error.position} is not UTF-8 text. Save the recipe as UTF-8.") from error
     except MarkedYAMLError as error:
-        raise InputError(_syntax_message(path, error)) from error
+        raise InputError(_syntax_message(path, text, error)) from error
     except InputError:
         raise
     except (YAMLError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"{path}: is not valid YAML ({error}).") from error
 
 
-def _syntax_message(path: str, error: MarkedYAMLError) -> str:
+def _syntax_message(path: str, text: bytes, error: MarkedYAMLError) -> str:
     marks = sorted({mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark})
     problem = str(error.problem).split(" with value")[0]
     if "duplicate key" in problem:
@@ -126,6 +126,10 @@ def _syntax_message(path: str, error: MarkedYAMLError) -> str:
         hint = 'Put quotes round a value that starts with *, as in "*.nc".'
     elif r"'\t'" in problem:
         hint = "Indent with spaces, not tabs."
+    elif "'`'" in problem:
+        hint = "Remove the lines of ``` that were copied with it."
+    elif "\N{NO-BREAK SPACE}".encode() in text:
+        hint = "It holds no-break spaces, as text from a web page does. Replace them with plain ones."
     elif "escape" in problem:
         hint = "Write a Windows path with forward slashes, or in single quotes."
     else:

@@ -106,7 +106,7 @@ def tile_shape(cells: xr.DataArray, most: int, halo: int) -> dict[Hashable, int]
     """Sides for tiles of at most `most` cells: whole rows, which read fastest, or squares, for small halos."""
     padded = horizontal_dims(cells) if halo and cells.size > most else []
     shape = {}
-    for dim in sorted(cells.dims[::-1], key=lambda dim: dim not in padded):
+    for dim in [*padded[::-1], *(dim for dim in cells.dims[::-1] if dim not in padded)]:
         size, margin = cells.sizes[dim], 2 * halo * (dim in padded)
         room = math.isqrt(most) if padded[1:] == [dim] else most
         longest = size if room >= size else max(room - margin, margin // 2, 1)

@@ -51,6 +51,8 @@ def test_all_mistakes_come_at_once_with_key_line_and_near_miss(read):
         ("obs: o.nc\n", "models: this key is required"),
         ("models: *.nc\n", "line 1.*Put quotes round"),
         (START + "fit:\n\tprior: 1\n", "line 4.*spaces, not tabs"),
+        ("models:\N{NO-BREAK SPACE}m.nc\nobs: o.nc\n", "no-break spaces"),
+        ("```yaml\n" + START, "Remove the lines of ```"),
         (START + "obs: p.nc\n", 'line 3: found duplicate key "obs"'),
         (START + "prior: 1\n", "line 3: prior: .*belongs under `fit:`"),
         (START + "fit:\n  output: x\n", "line 4: fit.output: .*top level"),

@@ -10,7 +10,6 @@ from climbma.batch.inputs import ensemble_arguments
 from climbma.batch.products.base import Input, Product, Results, like, regional_mean
 from climbma.batch.recipe import Predict, Recipe
 from climbma.batch.statistical import HISTORY, open_history, with_members
-from climbma.common.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,14 +21,7 @@ _DESCRIBED = ("variable", "long_name", "units", "season", "anomaly", "family", "
 
 def open_forecasts(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
     settings = recipe.settings("variable", "scenario", "members", "select") | recipe.settings("predict")["predict"]
-    new = cb.open_ensemble(**ensemble_arguments(recipe, settings), like=like(ensemble))
-    known = ensemble["model"].values.tolist()
-    if unknown := [name for name in new["model"].values.tolist() if name not in known]:
-        raise InputError(
-            f"predict.models: {unknown[0]!r} is not among the fitted models. {did_you_mean(unknown[0], known)} "
-            "Name the files as in `models: {name: file}`, or give a file of observations as `predict.obs`."
-        )
-    return new
+    return cb.open_ensemble(**ensemble_arguments(recipe, settings), like=like(ensemble))
 
 
 def open_past(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
