@@ -132,7 +132,7 @@ def conversion(source: str, target: str, days: Mapping[str, Any] | None = None) 
     scale, offset = (1.0, 0.0) if old == new else _linear(old, new)
     if old_period == new_period:
         return scale, offset
-    lengths: dict[str | None, Any] = {None: 1.0, **_MEAN_DAYS, **dict((days or {}).items())}
+    lengths: dict[Any, Any] = {None: 1.0, **_MEAN_DAYS, **dict((days or {}).items())}
     if old_period not in lengths or new_period not in lengths:
         raise InputError(f"{source!r} cannot be converted to {target!r} without the season's length. Give `season`.")
     return scale * lengths[new_period] / lengths[old_period], offset
@@ -178,7 +178,7 @@ _SIGNED = re.compile(
 _NAMED: list[tuple[Quantity, re.Pattern[str], re.Pattern[str]]] = [
     (
         "precipitation",
-        re.compile(r"pr?ecip|rain|snowfall"),
+        re.compile(r"pr?ecip|\brain|snowfall"),
         re.compile(r"pr|tp|ppt|pre|prec[tcl]?|pr?cp|prcptot|prate|tprate|mtpr|apcp|aprod|rr|rfe|prsn|prc|pr ?adjust"),
     ),
     ("wind_speed", re.compile(r"wind ?speed|speed of gust|sfcwind"), re.compile(r"si10|wspd|ws|ws10m?|wind|ff")),
@@ -190,7 +190,7 @@ _NAMED: list[tuple[Quantity, re.Pattern[str], re.Pattern[str]]] = [
 ]
 
 
-def quantity(name: Hashable | None, attrs: Mapping[Hashable, Any]) -> Quantity | None:
+def quantity(name: Hashable | None, attrs: Mapping[Any, Any]) -> Quantity | None:
     """What a variable measures, by its name and attributes.
 
     "other" is anything else that the metadata identify, and anything signed, such as anomalies and wind components.
@@ -207,7 +207,7 @@ def quantity(name: Hashable | None, attrs: Mapping[Hashable, Any]) -> Quantity |
     for kind, in_words, short_name in _NAMED:
         if in_words.search(words) or any(short_name.fullmatch(text) for text in names):
             return kind
-    if standard:
+    if standard or re.search(r"runoff|discharge|melt|flow|moisture", words):
         return "other"
     if not units or not is_units(units):
         return None

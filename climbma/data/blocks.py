@@ -81,7 +81,7 @@ class Read:
         return values
 
     def add_to(self, sums: np.ndarray, slots: np.ndarray, window: tuple[slice, ...]) -> None:
-        """Add the weighted steps to their periods' sums, in double precision. A missing step leaves its period missing."""
+        """Add the weighted steps to their periods' sums, in double precision. A missing step spoils its sum."""
         from scipy.sparse import csr_array
 
         chunk = self.reader.time_chunk
@@ -103,7 +103,8 @@ def refuse_differing(values: np.ndarray, others: np.ndarray, one: Reader, other:
     if np.any(gaps > packing + 1e-6 * np.abs(values)):
         where = f"{one.label} has {when} twice" if one is other else f"{one.label} and {other.label} overlap in {when}"
         raise InputError(
-            f"{where}, with values of {one.name!r} that differ by up to {np.nanmax(gaps):.3g}. Remove one copy. If they "
+            f"{where}, with values of {one.name!r} that differ by up to {np.nanmax(gaps):.3g}. Remove one copy. "
+            "If they "
             "are different models or runs, name them, as in models={'a': ..., 'b': ...}."
         )
 

@@ -39,10 +39,10 @@ class Entry(Reading):
     description: str = ""
     credit: str = ""
     terms: str = ""
-    path: list[str] = []
+    path: list[str] = Field([])
     folder: str = ""
     url: str = ""
-    files: dict[str, File] = {}
+    files: dict[str, File] = Field({})
 
     @field_validator("path", mode="before")
     @classmethod

@@ -52,11 +52,10 @@ def looks_like_date(text: str) -> bool:
 
 
 def _is_regular(dates: list[datetime]) -> bool:
-    distinct = np.unique(np.array(dates, "M8[D]"))
-    monthly = len({date.day for date in dates}) == 1 and np.all(
-        np.diff(distinct.astype("M8[M]")) == np.timedelta64(1, "M")
-    )
-    return bool(monthly or np.all(np.diff(distinct) == np.timedelta64(1, "D"))) and distinct.size > 12
+    """Whether over twelve dates follow day by day or month by month, which the other reading of them cannot."""
+    days = np.unique(np.array(dates, "M8[D]"))
+    monthly = len({date.day for date in dates}) == 1 and len({date.month for date in dates}) == 12
+    return days.size > 12 and bool(monthly or np.all(np.diff(days) == np.timedelta64(1, "D")))
 
 
 def from_serials(numbers: np.ndarray) -> np.ndarray | None:
@@ -126,21 +125,16 @@ def _parse_distinct(texts: list[str], where: dict[str, str], date_format: str | 
         ways = [[date if len(own) > 1 else None for date, own in zip(plain, fields, strict=True)]]
         if np.median([*map(len, fields)]) <= 1:
             ways = [[date if len(own) == 1 else None for date, own in zip(plain, fields, strict=True)]]
-    whole = [way for way in ways if all(way)]
+    whole = [[date for date in way if date] for way in ways if all(way)]
     if not whole:
         text = texts[min(ways, key=lambda way: way.count(None)).index(None)]
         if looks_like_date(text) and not re.search(r"\d{4}", text):
             raise refuse(text, "has no century. Write years in full, or give `date_format` (%y means 1969 to 2068).")
         raise refuse(text, "cannot be read. Write dates as 1990-01-31, or give `date_format`, such as %d/%m/%Y.")
     if whole[0] != whole[-1]:
-        regular = [way for way in whole if _is_regular(way) or _is_monthly(way)]
+        regular = [way for way in whole if _is_regular(way)]
         if len(regular) != 1:
             text = next(text for text, a, b in zip(texts, *whole, strict=True) if a != b)
             raise refuse(text, "could be day/month or month/day. Say which with `date_format`: %d/%m/%Y or %m/%d/%Y.")
         whole = regular
     return np.array(whole[0], "M8[s]") + np.array(seconds, "m8[s]")
-
-
-def _is_monthly(dates: list[datetime]) -> bool:
-    """Firsts of many months in several years, which read the other way would be a few days of each January."""
-    return all(date.day == 1 for date in dates) and len({date.month for date in dates}) == 12 and len(dates) > 12

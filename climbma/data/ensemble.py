@@ -7,10 +7,11 @@ from typing import Any
 import xarray as xr
 
 from climbma.common.errors import ClimbmaWarning, InputError
-from climbma.data.assembly import Wishes, assemble
+from climbma.data.assembly import assemble
 from climbma.data.catalog import CatalogFiles
 from climbma.data.notes import Notes
 from climbma.data.regions import regional_mean
+from climbma.data.wishes import Wishes
 
 
 def open_ensemble(

@@ -27,6 +27,7 @@ def without(sources: list[Source], others: list[Source], also: Iterable[Path]) -
     One file can serve both sides if it is the only one, or if each side names its own variable.
     """
     taken = {_identity(item): source.reading.variable for source in others for item in source.items}
+    taken = {key: variable for key, variable in taken.items() if isinstance(key, Path)}
     taken |= {_identity(path): None for path in also}
     seen, kept = set(), []
     for source in sources:

@@ -1,4 +1,4 @@
-"""A glance at each model's values beside the observations', to catch wrong units before a bias correction hides them."""
+"""A glance at the models' values and the observations', to catch wrong units before a bias correction hides them."""
 
 import math
 from collections import Counter
@@ -121,11 +121,10 @@ class Comparison:
         own, other = self.model.sample, self.reference.sample
         if not self._gap(own, other) > 1:
             return False
-        near_zero = abs(other[0]) < 3 and other[1] < 5
-        if self._is_temperature and near_zero and own[0] > 180 and abs(own[0] - 273.15 - other[0]) > 6:
-            if self.model.units == self.units or conversion(self.model.units or "K", "K")[1]:
-                if not self.units or conversion(self.units, "K")[1] == 0:
-                    return True
+        in_kelvin = self._is_temperature and not (self.units and conversion(self.units, "K")[1])
+        could_be_celsius = abs(own[0] - 273.15 - other[0]) < 6
+        if in_kelvin and own[0] > 180 and abs(other[0]) < 3 and other[1] < 5 and not could_be_celsius:
+            return True
         model, reference = self.model, self.reference
         said = f"read as {model.units!r}" if model.units else "which has no units"
         raise InputError(

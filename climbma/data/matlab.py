@@ -67,7 +67,7 @@ def _find(arrays: dict[str, np.ndarray], wanted: str) -> str:
 
 
 def _time_columns(arrays: dict[str, np.ndarray], rows: int) -> dict[str, np.ndarray]:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         word = _last(name).lower()
         if len(array) == rows and array.ndim == 2 and array.shape[1] in (2, 3, 6):
@@ -83,9 +83,17 @@ def _time_columns(arrays: dict[str, np.ndarray], rows: int) -> dict[str, np.ndar
     return columns
 
 
-def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed: bool) -> Sheet:
-    """The forecasts as a column for each model, with a column `obs` if the file has observations."""
+def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed: bool, guess: str | None) -> Sheet:
+    """The forecasts as a column for each model, with a column `obs` if the file has observations.
+
+    `variable` and `obs_name` name the two; `guess` serves for `variable` if the file has a matrix or struct so called.
+    """
     arrays = _load(path)
+    if variable is None and any(
+        name.startswith(f"{guess}.") or (guess in (name, _last(name)) and (own.ndim == 1) == observed)
+        for name, own in arrays.items()
+    ):
+        variable = guess
     if variable and (inside := {name: own for name, own in arrays.items() if name.startswith(f"{variable}.")}):
         arrays, variable = inside, None
     named = {
@@ -102,7 +110,8 @@ def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed
     }
     if not values:
         raise InputError(
-            "it holds no matrix or vector of numbers. MATLAB's table, timetable and datetime cannot be read: save plain arrays and datenums."
+            "it holds no matrix or vector of numbers. MATLAB's table, timetable and datetime cannot be read: "
+            "save plain arrays and datenums."
         )
     matrices = [name for name, own in values.items() if own.ndim == 2]
     if variable and not observed:
@@ -123,7 +132,7 @@ def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed
     if len(obs) > 1 or (observed and (not obs or values[obs[0]].ndim > 1)):
         shapes = listing(f"{name} {' x '.join(map(str, own.shape))}" for name, own in values.items())
         raise InputError(f"it has no one vector that is plainly the observations ({shapes}). Name it: obs='y'.")
-    columns = {"obs": values[name] for name in obs}
+    columns = {"obs": values[obs[0]]} if obs else {}
     if matrices and not observed:
         matrix = values[matrices[0]].reshape(len(values[matrices[0]]), -1)
         lengths = [len(own) for own in (*columns.values(), *times.values())] or [max(matrix.shape)]

@@ -78,8 +78,10 @@ class Request:
     preferred: str | None = None  # chosen where a file has several variables and none was named
     select: Mapping[str, Any] = field(default_factory=dict)
     observed: bool = False
+    known: tuple[str, ...] = ()  # the models of the fit that the files are for
     selected: set[str] = field(default_factory=set)
     grids: dict[Any, Grid] = field(default_factory=dict)
+    sheets: dict[Any, Any] = field(default_factory=dict)  # the last table read, which often holds the observations too
 
 
 def data_variables(store: Store) -> list[Variable]:
@@ -222,7 +224,7 @@ def read_pieces(store: Store, label: str, path: Path | None, reading: Reading, r
     chosen = _selection(store, array, reading, request, roles, lead_dim)
     if time_dim in chosen:
         raise InputError(f"`select` cannot pick along {time_dim!r}. Use `period` or `season`.")
-    if lead_dim in chosen:
+    if lead_dim is not None and lead_dim in chosen:
         times = times.take(np.isin(times.index % sizes[lead_dim], chosen.pop(lead_dim)))
     fixed = {dim: found[0] for dim, found in chosen.items() if dim not in roles and len(found) == 1}
     rest = [dim for dim in array.dims if dim not in (time_dim, lead_dim, *roles, *fixed)]
@@ -239,7 +241,8 @@ def read_pieces(store: Store, label: str, path: Path | None, reading: Reading, r
         raise InputError(
             f"{array.name!r} has several levels or other values along "
             + " and ".join(f"{dim!r} ({listing(labels.tolist(), 30)})" for dim, labels in choices.items())
-            + f". Choose one with `select`, as in select={ {dim: labels.tolist()[0] for dim, labels in choices.items()} }."
+            + ". Choose one with `select`, as in "
+            f"select={ {dim: labels.tolist()[0] for dim, labels in choices.items()} }."
         )
     grid, cell_dims = read_grid(store, array, [dim for dim in rest if dim not in fixed], axes, request.grids)
     if grid.size == 0:
@@ -294,7 +297,7 @@ def read_pieces(store: Store, label: str, path: Path | None, reading: Reading, r
 
 
 def _present(reader: Reader, times: Times, each_step: bool) -> np.ndarray:
-    """Which steps of an in-memory run to keep: none if it is all blank; with `each_step`, only from first to last value."""
+    """Which steps of a run in memory to keep: none if it is blank; with `each_step`, its first value to its last."""
     assert isinstance(reader.handle, ArrayHandle)
     key = tuple(reader.fixed.get(dim, slice(None)) for dim in reader.dims)
     raw = reader.arranged(reader.handle.array.data[key])
@@ -310,7 +313,7 @@ def _selection(
     """The positions that `select` picks along each of the variable's dimensions."""
     aliases = {dim.lower(): dim for dim in array.dims} | {role: dim for dim, role in roles.items()}
     aliases |= {"lead": lead_dim} if lead_dim else {}
-    aliases |= {"level": dim for dim in array.dims if _is_vertical(store, dim)}
+    aliases |= [("level", dim) for dim in array.dims if _is_vertical(store, dim)]
     chosen = {}
     for key, wanted in ({**request.select, **reading.select}).items():
         dim = aliases.get(key.lower())

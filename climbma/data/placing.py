@@ -35,7 +35,7 @@ def choose_grid(spec: Any, models: list[Piece], obs: list[Piece], catalog: Catal
     default = _default(models, obs)
     named = {piece.model: piece.grid for piece in reversed(obs + models)}
     if spec is None or (isinstance(spec, str) and spec in named):
-        return named.get(spec, default)
+        return default if spec is None else named[spec]
     if isinstance(spec, str) and spec.replace(".", "", 1).isdecimal():
         spec = float(spec)
     if isinstance(spec, Real):

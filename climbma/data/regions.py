@@ -21,11 +21,11 @@ from climbma.data.sources import POLYGON_SUFFIXES, expand, is_name
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
 AR6_CATALOG_NAME = "ar6_regions"
-AR6_ACRONYMS = (
-    "GIC NWN NEN WNA CNA ENA NCA SCA CAR NWS NSA NES SAM SWS SES SSA NEU WCE EEU MED SAH WAF CAF NEAF SEAF WSAF ESAF "
-    "MDG RAR WSB ESB RFE WCA ECA TIB EAS ARP SAS SEA NAU CAU EAU SAU NZ EAN WAN ARO NPO EPO SPO NAO EAO SAO ARS BOB "
-    "EIO SIO SOO"
-).split()
+AR6_ACRONYMS = """
+    GIC NWN NEN WNA CNA ENA NCA SCA CAR NWS NSA NES SAM SWS SES SSA NEU WCE EEU MED SAH WAF CAF NEAF SEAF WSAF ESAF
+    MDG RAR WSB ESB RFE WCA ECA TIB EAS ARP SAS SEA NAU CAU EAU SAU NZ EAN WAN ARO NPO EPO SPO NAO EAO SAO ARS BOB
+    EIO SIO SOO
+""".split()  # noqa: SIM905
 _KEYS = ("lat", "lon", "path", "name", "field", "code", "variable", "select")
 _NOT_PLACES = ("model", "time", "lead")
 _TOLERANCE = 1e-4  # degrees; more than float32 loses
@@ -166,7 +166,8 @@ def blank_outside(data: Data, mask: xr.DataArray | None) -> Data:
         return data
     if isinstance(data, xr.DataArray):
         return data.where(mask)
-    return data.assign({name: own.where(mask) for name, own in data.data_vars.items() if {*mask.dims} <= {*own.dims}})
+    names = [name for name in data.data_vars if set(mask.dims) <= set(data[name].dims)]
+    return data.assign({name: data[name].where(mask) for name in names})
 
 
 def select_region(data: Data, region: Any, catalog: CatalogFiles = None) -> Data:

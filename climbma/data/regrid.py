@@ -44,7 +44,7 @@ class Regridder:
         uncovered = np.where(cover < LEAST_COVER - 1e-6, np.nan, 1).astype(values.dtype)
         whole = not np.isnan(uncovered).any()
         batch = max(1, _VALUES_IN_CACHE // max(values[0].size, out[0].size))
-        seen, share = None, None
+        seen, share = None, cover
         for start in range(0, len(values), batch):
             fields, result = values[start : start + batch], out[start : start + batch]
             missing = np.isnan(fields)
@@ -65,7 +65,7 @@ class Regridder:
 def _apply(rows: Any, fields: np.ndarray, columns: Any) -> np.ndarray:
     """Sparse products want the summed axis first. The costly transposition is done on the smaller array."""
     n, ny, nx = fields.shape
-    if rows.shape[0] <= ny:
+    if columns.shape[0] <= nx:  # not by rows, which differ between chunks, and would change the rounding
         half = rows @ fields.transpose(1, 0, 2).reshape(ny, n * nx)
         return (columns @ half.reshape(-1, nx).T).reshape(-1, rows.shape[0], n).transpose(2, 1, 0)
     half = (columns @ fields.transpose(2, 1, 0).reshape(nx, ny * n)).T

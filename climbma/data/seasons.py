@@ -7,7 +7,20 @@ from typing import Any
 from climbma.common.errors import InputError
 from climbma.data.calendars import DAY, MONTHS_IN, SECONDS_IN, time_unit
 
-MONTH_NAMES = "january february march april may june july august september october november december".split()
+MONTH_NAMES = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
 _INITIALS = "".join(name[0] for name in MONTH_NAMES) * 2
 
 

@@ -5,12 +5,14 @@ import io
 import re
 import zipfile
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from climbma.common.errors import InputError, did_you_mean
+from climbma.common.units import is_units
 from climbma.data.dates import looks_like_date
 from climbma.data.reading import Reading
 
@@ -74,7 +76,7 @@ def _split(text: str, delimiter: str) -> list[Row]:
     if delimiter == " ":
         text = re.sub(r"(?<=\d) (?=\d\d?:\d\d)", "T", text.replace("\t", " "))
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    rows = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     return [(line, _filled(cells) if delimiter == " " else cells) for line, cells in rows if any(cells)]
 
 
@@ -170,7 +172,8 @@ def _body_start(rows: list[Row]) -> int:
     for at, (_, cells) in enumerate(rows):
         words = [i for i in valued if i < len(cells) and cells[i].lower() not in BLANKS and not _is_value(cells[i])]
         lone = len(_filled(cells)) == 1 < len(valued) and at + 1 < len(rows) and not _is_data(rows[at + 1][1])
-        is_header = words and (min(valued) in words or len(words) > len(valued) / 2)
+        numbered = all(cell.isdecimal() for cell in cells if is_number(cell))  # as of months or stations
+        is_header = words and ((min(valued) in words and numbered) or len(words) > len(valued) / 2)
         if _is_data(cells) and not is_header and not lone and (_pattern(cells) & valued or width == 1):
             return at
     raise InputError("it has no header followed by rows of numbers. Check that it is a table.")
@@ -178,16 +181,15 @@ def _body_start(rows: list[Row]) -> int:
 
 def _header(above: list[Row], width: int) -> tuple[list[str], list[str], list[Row]]:
     """The columns' names, their units if a row of them follows, and the lines above."""
-    from climbma.common.units import is_units
-
     above = [(line, cells) for line, cells in above if not re.fullmatch(r"[-=_+:|]+", "".join(cells))]
     if not above:
         return [], [], []
     last = [cell.strip("()[]") for cell in above[-1][1]]
     units = []
-    if len(above) > 1 and len(_filled(above[-2][1])) >= width - 1 and (said := _filled(last[1:])):
-        if all(is_units(cell) and not is_number(cell) for cell in said) and len(set(said)) <= 2:
-            units, above = last, above[:-1]
+    said = set(_filled(last[1:]))
+    under_header = len(above) > 1 and len(_filled(above[-2][1])) >= width - 1
+    if under_header and 1 <= len(said) <= 2 and all(is_units(cell) and not is_number(cell) for cell in said):
+        units, above = last, above[:-1]
     names = list(above[-1][1])
     if names[0].startswith(("#", "%")):
         names = [names[0].lstrip("#% "), *names[1:]] if names[0].lstrip("#% ") or len(names) <= width else names[1:]
@@ -204,16 +206,15 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         rows, delimiter = _text_rows(path)
     start = _body_start(rows)
     body = [(line, cells) for line, cells in rows[start:] if not cells[0].startswith(("#", "%"))]
-    width = max(i + 1 for _, cells in body[: max(len(body) // 2, 1)] for i, cell in enumerate(cells) if cell)
+    width = max(i + 1 for _, cells in body[: min(len(body) // 2 + 1, 500)] for i, cell in enumerate(cells) if cell)
     names, units, above = _header(rows[:start], width)
     remarks = []
     while len(body) > 1 and _is_footer(body[-1][1], body[0][1]):
         remarks.append(f"Line {body.pop()[0]}, under the table, was ignored.")
     body = [(line, cells) for line, cells in body if cells != names]
     if names and delimiter and len(names) == len(body[0][1]) - 1 and body[0][1][-1]:
-        if [cells[0] for _, cells in body] == [str(i) for i in range(1, len(body) + 1)] or looks_like_date(
-            body[0][1][0]
-        ):
+        numbered = all(cells[0] == str(i) for i, (_, cells) in enumerate(body, 1))
+        if numbered or looks_like_date(body[0][1][0]):
             names = ["", *names]  # R writes no header over its row names
     width = len(names) or width
     if len(body) * width > MOST_CELLS:
@@ -226,7 +227,8 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
                 "Check for decimal commas, names with spaces, and missing values left blank (write NA)."
             )
     table = np.array([(cells + [""] * width)[:width] for _, cells in body], dtype=object).T
-    columns, own_units = {}, {}
+    columns: dict[str, np.ndarray] = {}
+    own_units: dict[str, str] = {}
     for i, column in enumerate(table):
         name = re.sub(r"\s+", " ", names[i]) if names and names[i] else f"column{i + 1}"
         if name in columns:
@@ -251,19 +253,19 @@ def decimal_mark(sheet: Sheet, names: list[str], stated: str | None) -> str:
     """Whether the numbers in some columns have a decimal point or a decimal comma."""
     if stated:
         return stated
-    cells = [(name, cell) for name in names if sheet.columns[name].dtype == object for cell in sheet.columns[name]]
-    if not any("," in cell for _, cell in cells):
+    cells = [cell for name in names if sheet.columns[name].dtype == object for cell in sheet.columns[name].tolist()]
+    if "," not in "".join(cells):
         return "."
     marks = {}
-    for _, cell in cells:
+    for cell in dict.fromkeys(cells):
         last = re.search(r"([.,])\d*(?:e[-+]?\d+)?$", cell, re.IGNORECASE)
-        if last and is_number(cell) and not re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,]\d{3})(\1?|(?:[.,]\d{3})*)", cell):
-            marks[last[1]] = cell
-        elif last and "." in cell and "," in cell:
+        if (
+            last and is_number(cell) and not re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,]\d{3})(\1?|(?:[.,]\d{3})*)", cell)
+        ) or (last and "." in cell and "," in cell):
             marks[last[1]] = cell
     if len(marks) == 1:
         return next(iter(marks))
-    example = " and ".join(map(repr, marks.values())) or repr(next(cell for _, cell in cells if "," in cell))
+    example = " and ".join(map(repr, marks.values())) or repr(next(cell for cell in cells if "," in cell))
     raise InputError(f"numbers such as {example} leave the decimal mark in doubt. Give `decimal`: '.' or ','.")
 
 
@@ -272,6 +274,9 @@ def to_numbers(sheet: Sheet, name: str, decimal: str = ".") -> np.ndarray:
     column = sheet.columns[name]
     if column.dtype != object:
         return column.astype(float)
+    if decimal == "." and "_" not in "".join(column):
+        with suppress(ValueError):
+            return column.astype(float)
     grouping = "," if decimal == "." else "."
     numbers = np.empty(column.size)
     for i, cell in enumerate(column):
@@ -286,6 +291,7 @@ def to_numbers(sheet: Sheet, name: str, decimal: str = ".") -> np.ndarray:
                 numbers[i] = float(plain.replace(",", "."))
             else:
                 raise InputError(
-                    f"{sheet.lines[i]}, column {name!r}: {cell!r} is not a number. Correct it, or write NA if it is missing."
+                    f"{sheet.lines[i]}, column {name!r}: {cell!r} is not a number. Correct it, or write NA if it "
+                    "is missing."
                 ) from None
     return numbers

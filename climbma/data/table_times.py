@@ -58,16 +58,13 @@ def _find_parts(sheet: Sheet) -> dict[str, str]:
                 if (
                     len({*zip(*(sheet.columns[own] for own in found.values()), strict=True)}) < len(texts)
                     and not sheet.headed
-                ):
-                    if all(text.isdecimal() and 1 <= int(text) <= most for text in _texts(sheet.columns[other])):
-                        found[part] = other
+                ) and all(text.isdecimal() and 1 <= int(text) <= most for text in _texts(sheet.columns[other])):
+                    found[part] = other
             return found
-    if (
-        found
-        and not {"month", "day"} >= set(found)
-        or any(sheet.columns[name].dtype == object and month_number(sheet.columns[name][0]) for name in found.values())
+    if (found and not {"month", "day"} >= set(found)) or any(
+        sheet.columns[name].dtype == object and month_number(sheet.columns[name][0]) for name in found.values()
     ):
-        return {part: name for part, name in found.items()} | {"yearless": ""}
+        return dict(found.items()) | {"yearless": ""}
     return {"date": next(iter(found.values()))} if found else {}
 
 
@@ -80,7 +77,8 @@ def _whole(sheet: Sheet, name: str, low: int, high: int) -> np.ndarray:
     if wrong.any():
         at = wrong.argmax()
         raise InputError(
-            f"{sheet.lines[at]}, column {name!r}: {sheet.columns[name][at]!r} is not a whole number from {low} to {high}. Correct it."
+            f"{sheet.lines[at]}, column {name!r}: {sheet.columns[name][at]!r} is not a whole number from {low} to "
+            f"{high}. Correct it."
         )
     return numbers.astype(np.int64)
 

@@ -1,6 +1,5 @@
 """Wide and long tables as Datasets with `forecast` and `obs`, which are then read like any NetCDF file."""
 
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,30 +9,18 @@ import numpy as np
 import xarray as xr
 
 from climbma.common.errors import InputError, did_you_mean
-from climbma.common.units import is_units
 from climbma.data.grids import Grid
 from climbma.data.matlab import read_matlab
 from climbma.data.naming import is_member_name
 from climbma.data.notes import Notes, listing
-from climbma.data.pieces import OBS_NAME, ROLE_NAMES, Request
+from climbma.data.pieces import OBS_NAME, Request
 from climbma.data.reading import Reading
 from climbma.data.seasons import month_number
-from climbma.data.sheets import BLANKS, MOST_CELLS, Sheet, decimal_mark, is_number, read_sheet, to_numbers
+from climbma.data.sheets import BLANKS, Sheet, decimal_mark, is_number, read_sheet, to_numbers
 from climbma.data.sources import Source, is_table
+from climbma.data.table_rows import LABELS, Rows, name_and_units
 from climbma.data.table_times import bare, row_times
 
-_LABELS = {
-    "model": ROLE_NAMES["model"] | {"source", "dataset"},
-    "member": ROLE_NAMES["member"] - {"m", "number", "ensemble", "ens", "expver"},
-    "scenario": ROLE_NAMES["scenario"],
-    "station": {"station", "station_id", "station_name", "site", "site_id", "location", "gauge", "basin", "catchment"},
-    "region": {"region", "province", "district", "country"},
-    "lead": {"lead", "lead_time", "leadtime"},
-    "variable": {"variable", "parameter", "element"},
-    "lat": {"lat", "latitude"},
-    "lon": {"lon", "longitude", "long"},
-    "units": {"unit", "units"},
-}
 _SUMMARY = re.compile(
     r"ensemble|ens(?:emble)? ?(?:mean|avg|average|median)|mme|mmm|multi ?model(?: mean)?|mean|average|median"
 )
@@ -41,25 +28,28 @@ _UNCERTAINTY = re.compile(r"lower|upper|confidence|uncertain|error|\bstd|\bflag|
 _SENTINELS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 
-def _sheet(path: Path, reading: Reading, observed: bool, obs_column: str | None) -> Sheet:
+def _sheet(path: Path, reading: Reading, request: Request, obs_column: str | None) -> Sheet:
     if path.suffix.lower() == ".mat":
-        return read_matlab(path, reading.variable, obs_column, observed)
-    return read_sheet(path, reading)
+        return read_matlab(path, reading.variable, obs_column, request.observed, request.variable)
+    if (key := (path, reading.sheet)) not in request.sheets:
+        request.sheets.clear()
+        request.sheets[key] = read_sheet(path, reading)
+    return request.sheets[key]
 
 
 def _is_numeric(column: np.ndarray) -> bool:
-    filled = [cell for cell in column[:2000] if cell.lower() not in BLANKS] if column.dtype == object else []
+    filled = (
+        [cell for cell in column[:: max(column.size // 300, 1)] if cell.lower() not in BLANKS]
+        if column.dtype == object
+        else []
+    )
     return sum(map(is_number, filled)) >= len(filled) / 2
 
 
-def _plain(header: str) -> tuple[str, str]:
-    """A header's name, and its units if it gives them in brackets."""
-    match = re.fullmatch(r"(.+?)[ _]*[(\[] *([^()\[\]]+?) *[)\]]", header)
-    return (match[1], match[2]) if match and is_units(match[2]) and not is_number(match[2]) else (header, "")
-
-
 def _column(name: str | None, headers: Sequence[str]) -> str | None:
-    found = [header for header in headers if name and name.lower() in (header.lower(), _plain(header)[0].lower())]
+    found = [
+        header for header in headers if name and name.lower() in (header.lower(), name_and_units(header)[0].lower())
+    ]
     return name if name in found else next(iter(found), None)
 
 
@@ -69,7 +59,7 @@ def _sort_columns(
     """The columns that label rows, by role; those of other text; and those of values."""
     labels, texts, values = {}, [], []
     for name, column in sheet.columns.items():
-        role = next((role for role, names in _LABELS.items() if bare(name).replace(" ", "_") in names), None)
+        role = next((role for role, names in LABELS.items() if bare(name).replace(" ", "_") in names), None)
         numeric = name not in spent and _is_numeric(column)
         if role in ("model", "scenario", "variable") and numeric and np.unique(column).size > column.size / 2:
             role = None  # one model's values, in a column called "model"
@@ -108,9 +98,9 @@ def _obs_headers(sources: Sequence[Source], path: Path) -> set[str]:
     tables = [(item, source.reading) for source in sources for item in source.items if is_table(item) and item != path]
     try:
         return {
-            _plain(name)[0].lower()
+            name_and_units(name)[0].lower()
             for item, reading in tables[:1]
-            for name in _sheet(Path(str(item)), reading, True, None).columns
+            for name in _sheet(Path(str(item)), reading, Request(observed=True), None).columns
         }
     except InputError:
         return set()  # reading the observations reports it
@@ -131,7 +121,7 @@ def open_table(
     the columns are stations.
     """
     label, variable = str(path), reading.variable or request.variable
-    sheet = _sheet(path, reading, request.observed, obs_column)
+    sheet = _sheet(path, reading, request, obs_column)
     is_matlab = path.suffix.lower() == ".mat"
     for remark in sheet.remarks:
         notes.add(label, remark)
@@ -175,10 +165,11 @@ def open_table(
         return table
 
     def attrs(names: list[str], name: str | None) -> dict[str, Any]:
-        units = stated or {_plain(own)[1] or sheet.units.get(own, "") for own in names} - {""}
+        units = stated or {name_and_units(own)[1] or sheet.units.get(own, "") for own in names} - {""}
         if len(units) > 1 and not reading.units:
             raise InputError(
-                f"its columns are in different units ({listing(sorted(units))}). Choose one column with `variable`, or convert them."
+                f"its columns are in different units ({listing(sorted(units))}). Choose one column with "
+                "`variable`, or convert them."
             )
         metadata = sheet.metadata
         said = {
@@ -190,13 +181,21 @@ def open_table(
     months = _month_columns(values, variable) if times is not None and times.dtype.kind != "M" else None
     chosen = None if is_matlab else _column(variable, values)
     observed = _column(None if is_matlab else obs_column, values)
-    observed = observed or next((name for name in values if OBS_NAME.fullmatch(_plain(name)[0])), None)
-    if reading.variable and not (
-        chosen or months or is_matlab or "model" in labels or len(values) == 1 or variable in sheet.metadata.values()
+    observed = observed or next((name for name in values if OBS_NAME.fullmatch(name_and_units(name)[0])), None)
+    if (
+        reading.variable
+        and not (
+            chosen
+            or months
+            or is_matlab
+            or "model" in labels
+            or len(values) == 1
+            or variable in sheet.metadata.values()
+        )
+        and (request.observed or did_you_mean(variable, values).startswith("Did"))
     ):
-        if request.observed or did_you_mean(variable, values).startswith("Did"):
-            raise InputError(f"it has no column {variable!r}. {did_you_mean(variable, values)}")
-    rows = _Rows(sheet, times, axis, labels, keep)
+        raise InputError(f"it has no column {variable!r}. {did_you_mean(variable, values)}")
+    rows = Rows(sheet, times, axis, labels, keep)
     rows.find_label(
         texts, "model" if len({*values} - {observed}) == 1 and not request.observed else "station", label, notes
     )
@@ -205,6 +204,7 @@ def open_table(
     )
 
     data = xr.Dataset(attrs=_identity(sheet))
+    along: str | None
     name = "obs" if request.observed else "forecast"
     if months:
         data[name] = rows.by_month(numbers(months)).assign_attrs(attrs(months, variable))
@@ -215,10 +215,11 @@ def open_table(
         if (
             len(own) > 1
             and reading.columns not in ("stations", "members")
-            and len(stations & {_plain(n)[0].lower() for n in own}) < 2
+            and len(stations & {name_and_units(n)[0].lower() for n in own}) < 2
         ):
             raise InputError(
-                f"it has several columns of values ({listing(own, 20)}). Choose the observations with `variable`, or give `columns: stations`."
+                f"it has several columns of values ({listing(own, 20)}). Choose the observations with `variable`, "
+                "or give `columns: stations`."
             )
         if obs_column and not is_matlab and not _column(obs_column, values) and not is_obs.any():
             raise InputError(f"it has no column {obs_column!r}. {did_you_mean(obs_column, values)}")
@@ -227,8 +228,8 @@ def open_table(
         selection = rows.where(is_obs) if is_obs.any() else rows
         selection = selection.without("model", "member", "scenario", "lead") if apart else selection
         said = (
-            _plain(own[0])[0]
-            if len(own) == 1 and not OBS_NAME.fullmatch(_plain(own[0])[0]) and sheet.headed
+            name_and_units(own[0])[0]
+            if len(own) == 1 and not OBS_NAME.fullmatch(name_and_units(own[0])[0]) and sheet.headed
             else variable
         )
         data["obs"] = selection.spread(numbers(own), own, along if len(own) > 1 else None).assign_attrs(
@@ -243,13 +244,15 @@ def open_table(
         own = [name for name in own if name not in summaries]
     if "model" in labels and len(own) > 1 and reading.columns is None and not all(map(is_member_name, own)):
         raise InputError(
-            f"it has several columns of values for each model ({listing(own, 20)}). Choose one with `variable`, or give `columns: stations`."
+            f"it has several columns of values for each model ({listing(own, 20)}). Choose one with `variable`, "
+            "or give `columns: stations`."
         )
-    plain = {_plain(name)[0].lower() for name in own}
-    if reading.columns:
+    plain = {name_and_units(name)[0].lower() for name in own}
+    if reading.columns is not None:
         along = reading.columns.removesuffix("s")
     elif len(own) == 1:
-        along = "model" if observed and not chosen and "model" not in labels and observed != own[0] else None
+        is_model = (observed not in (None, own[0]) and not chosen) or name_and_units(own[0])[0] in request.known
+        along = "model" if is_model and "model" not in labels else None
     elif "model" in sheet.metadata:
         along = "region" if "regions" in sheet.metadata else "station"
     elif sheet.headed and not is_matlab and len(plain & _obs_headers(obs_tables, path)) > 1:
@@ -260,7 +263,7 @@ def open_table(
             if "model" in labels or (all(map(is_member_name, own)) and not re.fullmatch(r"m?[-_]?\d+", own[0], re.I))
             else "model"
         )
-    said = _plain(own[0])[0] if along is None and "model" in labels else variable
+    said = name_and_units(own[0])[0] if along is None and "model" in labels else variable
     data["forecast"] = rows.where(~is_obs).spread(numbers(own), own, along).assign_attrs(attrs(own, said))
     if (observed and observed not in own) or is_obs.any():
         data["obs"] = 0  # only a sign: the observations are read by their own request
@@ -281,107 +284,3 @@ def _identity(sheet: Sheet) -> dict[str, str]:
 def _places(grid: Grid | None) -> set[str]:
     named = grid is not None and len(grid.dims) == 1 and grid.dims[0] in grid.coords
     return {str(name).lower() for name in grid.coords[grid.dims[0]].values} if grid and named else set()
-
-
-class _Rows:
-    """A table's rows, keyed by their time and their labels."""
-
-    def __init__(
-        self, sheet: Sheet, times: np.ndarray | None, axis: str, labels: dict[str, np.ndarray], keep: np.ndarray
-    ) -> None:
-        self._sheet, self._times, self._axis, self._labels, self._keep = sheet, times, axis, labels, keep
-
-    def where(self, keep: np.ndarray) -> "_Rows":
-        return _Rows(self._sheet, self._times, self._axis, self._labels, self._keep & keep)
-
-    def without(self, *roles: str) -> "_Rows":
-        labels = {role: own for role, own in self._labels.items() if role not in roles}
-        return _Rows(self._sheet, self._times, self._axis, labels, self._keep)
-
-    def find_label(self, texts: list[str], role: str, label: str, notes: Notes) -> None:
-        """Take a column of text as `role` if rows would repeat without it, and ignore the other such columns."""
-        for name in texts:
-            keys = [] if self._times is None else [self._times, *self._labels.values()]
-            column = self._sheet.columns[name]
-            count = len({*zip(*keys, strict=True)})
-            if keys and role not in self._labels and len({*zip(column, *keys, strict=True)}) >= 1.5 * count:
-                self._labels[role] = column.astype(str)
-                notes.add(label, f"The column {name!r} names the {role}s.")
-            elif len(set(column)) > 1:
-                notes.add(
-                    label, f"The column {name!r} holds text, and was ignored.", warn=len(set(column)) > column.size / 2
-                )
-
-    def by_month(self, table: np.ndarray) -> xr.DataArray:
-        assert self._times is not None
-        months = (self._times.astype(int)[:, None] - 1970) * 12 + np.arange(12)
-        sheet = Sheet({}, np.repeat(self._sheet.lines, 12).tolist())
-        labels = {role: own.repeat(12) for role, own in self._labels.items()}
-        rows = _Rows(sheet, months.ravel().astype("M8[M]").astype("M8[s]"), "time", labels, self._keep.repeat(12))
-        return rows.spread(table.reshape(-1, 1), [], None)
-
-    def spread(self, table: np.ndarray, names: list[str], along: str | None) -> xr.DataArray:
-        """The rows' values on a dimension for the time, for each label and (`along`) for the columns."""
-        import pandas as pd
-
-        labels, table = {role: own[self._keep] for role, own in self._labels.items()}, table[self._keep]
-        lines = np.flatnonzero(self._keep)
-        if not lines.size:
-            raise InputError("it has no rows of models, only observations. Give it as `obs`.")
-        place = next((role for role in ("station", "region") if role in labels), None)
-        located = {
-            axis: labels.pop(axis) for axis in ("lat", "lon") if axis in labels and (place or np.ptp(labels[axis]) == 0)
-        }
-        if "station" in labels:
-            labels.pop("region", None)
-        codes = {
-            role: pd.factorize(own)
-            for role, own in labels.items()
-            if role in ("model", "scenario") or len(set(own)) > 1 or role == place
-        }
-        if self._times is None:
-            groups = (
-                np.ravel_multi_index([own for own, _ in codes.values()], [len(own) for _, own in codes.values()])
-                if codes
-                else lines * 0
-            )
-            index = pd.Series(groups).groupby(groups).cumcount().to_numpy()
-            codes = {self._axis: (index, np.arange(index.max() + 1))} | codes
-        else:
-            codes = {self._axis: pd.factorize(self._times[self._keep], sort=True)} | codes
-        shape = [len(own) for _, own in codes.values()]
-        if math.prod(shape) * table.shape[1] > MOST_CELLS:
-            raise InputError(
-                f"its rows span over {MOST_CELLS:,} combinations of {listing(codes)}. Check those columns."
-            )
-        flat = np.ravel_multi_index([own for own, _ in codes.values()], shape)
-        cube = np.full((math.prod(shape), table.shape[1]), np.nan)
-        row, column = np.nonzero(~np.isnan(table))
-        cube[flat[row], column] = table[row, column]
-        if np.any(differs := cube[flat[row], column] != table[row, column]):
-            first = row[differs.argmax()]
-            one, other = (self._sheet.lines[lines[i]] for i in (first, np.flatnonzero(flat == flat[first])[-1]))
-            raise InputError(
-                f"{one} and {other} have the same {' and '.join(codes)}, but different values. Remove one, or add a "
-                "column that tells them apart (month, model, member, scenario or station)."
-            )
-        coords: dict[str, Any] = {role: np.asarray(own) for role, (_, own) in codes.items()}
-        if self._times is None:
-            del coords[self._axis]
-        if "lead" in coords:
-            coords["lead"] = ("lead", coords["lead"], {"units": _lead_units(self._sheet)})
-        if place and len(located) == 2:
-            coords |= {
-                axis: (place, own[np.unique(codes[place][0], return_index=True)[1]]) for axis, own in located.items()
-            }
-        if along is None:
-            return xr.DataArray(cube.reshape(shape), coords, list(codes))
-        if along in codes:
-            raise InputError(f"both its columns and its rows list {along}s. Choose one column with `variable`.")
-        own_names = [_plain(name)[0] if self._sheet.headed else f"{along}{i}" for i, name in enumerate(names, 1)]
-        return xr.DataArray(cube.reshape(*shape, -1), coords | {along: own_names}, [*codes, along])
-
-
-def _lead_units(sheet: Sheet) -> str:
-    header = next(name for name in sheet.columns if bare(name).replace(" ", "_") in _LABELS["lead"])
-    return _plain(header)[1]

@@ -106,7 +106,8 @@ def choose_cadence(pieces: list[Piece], season: Season | None, step: Span | None
         if len(undated) < len(pieces) or season:
             raise InputError(
                 f"{listing((piece.label for piece in undated), 3)}: has no dates, so it cannot be "
-                f"{'cut to a season' if season else 'paired with the dated inputs'}. Give it a `start` and a `frequency`."
+                f"{'cut to a season' if season else 'paired with the dated inputs'}. Give it a `start` and a "
+                "`frequency`."
             )
         if len(rows := {piece.label: piece.times.keys.size for piece in pieces}) > 1 and len(set(rows.values())) > 1:
             sizes = listing(f"{label} has {count}" for label, count in rows.items())
@@ -138,13 +139,10 @@ def choose_cadence(pieces: list[Piece], season: Season | None, step: Span | None
         _phases(piece for piece in leaders if piece.model == model) for model in {piece.model for piece in leaders}
     ]
     phases = set().union(*own_phases)
-    if season is None and coarsest.months and len(narrow := {min(own) for own in own_phases if len(own) == 1}) == 1:
-        if (
-            (yearly or len(phases) == 1)
-            and coarsest.months <= 12
-            and any(p.times.keys.size > 1 or coarsest.months > 1 for p in leaders)
-        ):
-            season = Season(min(narrow), coarsest.months)
+    once_a_year = {min(own) for own in own_phases if len(own) == 1}
+    repeats = coarsest.months > 1 or np.unique([key for piece in leaders for key in piece.times.keys[:2]]).size > 1
+    if season is None and 1 <= coarsest.months <= 12 and len(once_a_year) == 1 and repeats:
+        season = Season(min(once_a_year), coarsest.months) if yearly or len(phases) == 1 else None
     if season is None and step == _YEARLY and settled:
         raise InputError("The fit has one value a year, but does not say of which months. Give `season`.")
     if yearly and season is None:

@@ -161,12 +161,11 @@ def _stamps(store: Store, axis: Variable) -> Times:
     calendar = cal.calendar_name(axis.attrs.get("calendar") or axis.attrs.get("calendar_type"))
     if cal.is_since(units) and " as " not in units:
         return Times(cal.from_numbers(values, units, calendar), index, calendar=calendar)
-    if values.dtype.kind == "m" or cal.time_unit(units) in ("second", "minute", "hour", "day", "month"):
-        if values.min() < 10_000 or cal.time_unit(units) not in ("day", "month"):
-            raise InputError(
-                f"its time axis {axis.name!r} counts {units or 'durations'} from no date, so it cannot be dated. "
-                "Give the source a `start` and a `frequency`."
-            )
+    if values.dtype.kind == "m" or cal.time_unit(units) not in (None, "year"):
+        raise InputError(
+            f"its time axis {axis.name!r} counts {units or 'durations'} from no date, so it cannot be dated. "
+            "Give the source a `start` and a `frequency`."
+        )
     said_years = "year" in f"{axis.name} {units}".lower()
     return replace(_spelt_in_digits(values.astype(float), said_years, " as " in units), calendar=calendar)
 

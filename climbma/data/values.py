@@ -165,7 +165,8 @@ class Reader:
                 value, place = self._first(values == low, values, steps, window)
                 raise InputError(
                     f"{self.label}: {self.name!r} is precipitation, but is {value:.7g} at {place}: too negative for "
-                    f"rounding. Give the source `missing_value: {value:.7g}` if that marks missing data, `anomaly: true` if "
+                    f"rounding. Give the source `missing_value: {value:.7g}` if that marks missing data, "
+                    "`anomaly: true` if "
                     "the values are anomalies, or `negative: zero` or `negative: keep`."
                 )
             self._count(values < 0, "negative values of precipitation were set to zero.")

@@ -1,0 +1,108 @@
+"""Opening, reading and regridding, beside xarray, netCDF4, cdo and pandas."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import dask
+import netCDF4
+import numpy as np
+import pandas as pd
+import xarray as xr
+from harness import Row, best_time
+
+import climbma as cb
+
+
+def write(path: Path, steps: int, rows: int, columns: int, year: int = 1980) -> Path:
+    """A global monthly file, compressed and chunked by time step, as archives are."""
+    lat, lon = (np.arange(rows) + 0.5) * 180 / rows - 90, np.arange(columns) * 360 / columns
+    values = 288 + np.random.default_rng(0).standard_normal((steps, rows, columns), np.float32)
+    coords = {
+        "time": pd.date_range(f"{year}-01-01", periods=steps, freq="MS"),
+        "lat": ("lat", lat, {"units": "degrees_north"}),
+        "lon": ("lon", lon, {"units": "degrees_east"}),
+    }
+    data = xr.Dataset({"tas": (("time", "lat", "lon"), values, {"units": "K"})}, coords)
+    path.parent.mkdir(exist_ok=True)
+    data.to_netcdf(path, encoding={"tas": {"zlib": True, "complevel": 1, "chunksizes": (1, rows, columns)}})
+    return path
+
+
+def open_each(paths: list[Path]) -> None:
+    for path in paths:
+        xr.open_dataset(path).close()
+
+
+def read(path: Path) -> np.ndarray:
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        return file["tas"][:]
+
+
+def load(path: Path, **options: object) -> xr.Dataset:
+    return cb.open_ensemble(path, **options).compute(scheduler="synchronous")
+
+
+def stream(path: Path, **options: object) -> None:
+    for block in cb.open_ensemble(path, **options).forecast.data.blocks.ravel():
+        block.compute(scheduler="synchronous")
+
+
+def opening(folder: Path, models: int, files: int, size: int) -> Row:
+    paths = []
+    for year in range(1980, 1980 + files):
+        first = write(folder / f"m0_{year}.nc", 12, size, size, year)
+        paths += [first, *(shutil.copy(first, folder / f"m{model}_{year}.nc") for model in range(1, models))]
+    ours, peer = best_time(partial(cb.open_ensemble, folder), 2), best_time(partial(open_each, paths), 2)
+    case = f"{models} models in {len(paths):,} files of {size} x {size} cells"
+    return Row("open_ensemble", case, ours, "xarray.open_dataset, each file", peer, 2)
+
+
+def regridding(folder: Path, steps: int) -> Iterator[Row]:
+    source = write(folder / "source.nc", steps, 180, 360)
+    case = f"{steps} months of 180 x 360 cells"
+    plain, reading = best_time(partial(stream, source)), best_time(partial(read, source))
+    yield Row("open_ensemble and read each chunk", case, plain, "netCDF4", reading, 1.5)
+    for method, operator, shape in (("conservative", "remapcon", (72, 144)), ("bilinear", "remapbil", (256, 512))):
+        grid = write(folder / f"{method}.nc", 1, *shape)
+        ours = best_time(partial(stream, source, grid=grid))
+        job = f"{case} to {shape[0]} x {shape[1]}"
+        yield Row(f"regridding, {method}, beyond reading", job, ours - plain, "netCDF4, reading", reading, 1)
+        if shutil.which("cdo"):
+            command = ["cdo", "-s", "-f", "nc", f"{operator},{grid}", source, folder / "out.nc"]
+
+            def to_file(grid: Path = grid) -> None:
+                with dask.config.set(scheduler="synchronous"):
+                    cb.open_ensemble(source, grid=grid).to_netcdf(folder / "ours.nc")
+
+            peer = best_time(partial(subprocess.run, command, check=True), 2)
+            yield Row(f"regridding, {method}, file to file", job, best_time(to_file, 2), f"cdo {operator}", peer, 0.5)
+
+
+def table(folder: Path, days: int) -> Row:
+    values = np.random.default_rng(0).normal(10, 1, (days, 11)).round(3)
+    index = pd.date_range("1950-01-01", periods=days, name="date")
+    pd.DataFrame(values, index, ["obs", *"abcdefghij"]).to_csv(path := folder / "table.csv")
+    peer = best_time(partial(pd.read_csv, path, parse_dates=["date"]))
+    return Row(
+        "open_ensemble and load",
+        f"CSV, {days:,} days by 10 models",
+        best_time(partial(load, path), 2),
+        "pandas.read_csv",
+        peer,
+    )
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        yield opening(folder / "few", 10, 1, 256)
+        yield opening(folder / "hundred", 10, 10, 32)
+        if not quick:
+            yield opening(folder / "thousand", 10, 100, 32)
+        yield from regridding(folder, 120 if quick else 360)
+        yield table(folder, 3_650 if quick else 25_000)

@@ -1,0 +1,182 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import xarray as xr
+from climate_files import days
+
+import climbma as cb
+
+TIME = pd.date_range("1990-01-01", periods=26, freq="MS")
+VALUES = np.round(np.random.default_rng(0).normal(10, 2, (26, 3)), 2)
+WIDE = pd.DataFrame(VALUES, TIME.rename("date"), ["obs", "a", "b"])
+LONG = WIDE.reset_index().melt("date", var_name="model")
+CSV = WIDE.to_csv()
+
+
+def opened(tmp_path, text, name="t.csv", obs=None, **keys):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    return cb.open_ensemble({"path": tmp_path / name, **keys}, obs)
+
+
+def assert_clean(ensemble, dated=True):
+    np.testing.assert_array_equal(ensemble.obs, VALUES[:, 0])
+    np.testing.assert_array_equal(ensemble.forecast, VALUES[:, 1:].T)
+    np.testing.assert_array_equal(ensemble.time, TIME if dated else np.arange(26))
+
+
+SAVED = {
+    "clean": CSV,
+    "semicolons and decimal commas": WIDE.to_csv(sep=";", decimal=","),
+    "quoted decimal commas": WIDE.to_csv(decimal=","),
+    "tabs": WIDE.to_csv(sep="\t"),
+    "spaces": WIDE.reset_index().to_string(index=False),
+    "title, blanks and total": "\ufeffRiver flow, 2020\nUnits: m3/s\n\n"
+    + CSV.replace("\n", "\n,,,\n", 3)
+    + "Total,1,2,3\nSource: us",
+    "row of units": CSV.replace("\n", "\n,mm,mm,mm\n", 1),
+    "row numbers": WIDE.reset_index().to_csv(),
+    "newest first": WIDE[::-1].to_csv(),
+    "repeated row": CSV + CSV.splitlines()[-1],
+    "year and month": WIDE.assign(YEAR=TIME.year, Month=TIME.strftime("%b")).to_csv(index=False),
+    "long": LONG.to_csv(index=False),
+    "long, obs in a column": WIDE.reset_index().melt(["date", "obs"], var_name="GCM").to_csv(index=False),
+    "long, unknown header": LONG.rename(columns={"model": "who"}).to_csv(index=False),
+} | {
+    spelling: WIDE.to_csv(date_format=spelling)
+    for spelling in (
+        "%Y-%m",
+        "%Y%m",
+        "%Y%m%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%b %Y",
+        "%d-%b-%Y",
+        "%B %d, %Y",
+        "%Y/%m/%d %H:%M",
+        "%m/%Y",
+    )
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_tables_as_users_save_them(tmp_path, text):
+    ensemble = opened(tmp_path, text)
+    assert_clean(ensemble)
+    assert ensemble.model.values.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,obs,a\n01/02/1990,1,2\n01/03/1990,2,3\n", "line 2.*day/month or month/day"),
+        (WIDE.to_csv(date_format="%b-%y"), "no century"),
+        (CSV.replace("1990-01-01", "soon"), "line 2.*'soon'"),
+        (CSV.replace("1990-02-01", "1990-02-30"), "line 3.*'1990-02-30'"),
+        (CSV.replace(str(VALUES[4, 1]), "1O.2"), "line 6, column 'a'"),
+        (CSV + "1990-01-01,1,2,3\n", "line 2 and line 28 have the same time"),
+        ("year;obs;a\n1990;1,234;2,345\n1991;1,111;3,000\n", "decimal"),
+        ("year,obs,a\n1990,1,5,2,5\n1991,2,5,3,5\n", "line 2 has 5 fields"),
+        ("year obs a\n1990 1.5 2.5\n1991 3.5\n1992 1.5 2.5\n", "line 3 has 2 fields"),
+        ("", "no rows of numbers"),
+    ],
+)
+def test_doubtful_tables_are_refused_by_cause(tmp_path, text, message):
+    with pytest.raises(cb.InputError, match=f"t.csv.*{message}"):
+        opened(tmp_path, text)
+
+
+def test_the_observations_are_a_named_column_or_another_table(tmp_path):
+    text = CSV.replace("obs", "Gauge 7")
+    assert_clean(opened(tmp_path, text, obs="gauge 7"))
+    assert_clean(opened(tmp_path, text, obs={"path": tmp_path / "t.csv", "variable": "Gauge 7"}))
+    with pytest.raises(cb.InputError, match="Did you mean 'Gauge 7'"):
+        opened(tmp_path, text, obs="gage 7")
+    (tmp_path / "o.csv").write_text(WIDE[["obs"]].rename(columns={"obs": "flow"}).to_csv())
+    assert_clean(opened(tmp_path, WIDE[["a", "b"]].to_csv(), obs=tmp_path / "o.csv"))
+
+
+def test_undated_rows_are_positions_until_given_a_start(tmp_path):
+    assert_clean(opened(tmp_path, WIDE.to_csv(index=False)), dated=False)
+    assert_clean(opened(tmp_path, WIDE.to_csv(index=False), start="1990-01", frequency="monthly"))
+    np.savetxt(tmp_path / "f.txt", VALUES[:, 1:])
+    np.savetxt(tmp_path / "o.txt", VALUES[:, 0])
+    assert_clean(cb.open_ensemble(tmp_path / "f.txt", tmp_path / "o.txt"), dated=False)
+    np.savetxt(tmp_path / "o.txt", VALUES[1:, 0])
+    with pytest.raises(cb.InputError, match="same number of rows"):
+        cb.open_ensemble(tmp_path / "f.txt", tmp_path / "o.txt")
+
+
+def test_a_column_for_each_month(tmp_path):
+    rows = pd.DataFrame(np.arange(24).reshape(2, 12), pd.Index([1990, 1991], name="Year"), TIME[:12].strftime("%b"))
+    ensemble = opened(tmp_path, rows.assign(Annual=99).replace(5, -999).to_csv())
+    assert days(ensemble)[13] == "1991-02-01"
+    np.testing.assert_array_equal(ensemble.forecast[0], np.where(np.arange(24) == 5, np.nan, np.arange(24)))
+
+
+def test_stations_in_rows_or_in_columns(tmp_path):
+    both = pd.concat([WIDE.assign(station="up"), (WIDE + 1).assign(station="down")])
+    in_rows = opened(tmp_path, both.to_csv())
+    assert in_rows.forecast.sel(model="b", station="down")[0] == VALUES[0, 2] + 1
+    (tmp_path / "each").mkdir()
+    for name in WIDE:
+        both.pivot(columns="station", values=name).to_csv(tmp_path / "each" / f"{name}.csv")
+    in_columns = cb.open_ensemble(tmp_path / "each", tmp_path / "each" / "obs.csv")
+    np.testing.assert_allclose(in_columns.forecast.sel(station=in_rows.station), in_rows.forecast)
+
+
+def test_units_in_headers_are_converted(tmp_path):
+    ensemble = opened(tmp_path, "year,obs (°C),a [K]\n1990,10,283.15\n1991,11,285.15\n")
+    np.testing.assert_allclose(ensemble.forecast[0], [10, 12])
+
+
+def test_a_lone_column_keeps_the_name_that_a_fit_knows(tmp_path):
+    (tmp_path / "new.csv").write_text(WIDE[["a"]].to_csv())
+    like = xr.Dataset(coords={"model": ["a"]})
+    assert cb.open_ensemble(tmp_path / "new.csv", like=like).model.values.tolist() == ["a"]
+
+
+def test_excel(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["text"]}).to_excel(book, sheet_name="notes", index=False)
+        WIDE.to_excel(book, sheet_name="data", startrow=2, startcol=1)
+    assert_clean(cb.open_ensemble(tmp_path / "t.xlsx"))
+    with pytest.raises(cb.InputError, match="Did you mean 'data'"):
+        cb.open_ensemble({"path": tmp_path / "t.xlsx", "sheet": "dta"})
+
+
+DATENUMS = np.array([date.toordinal() + 366.0 for date in TIME])[:, None]
+MATRICES = {"X": VALUES[:, 1:], "y": VALUES[:, :1]}
+
+
+@pytest.mark.parametrize(
+    ("content", "dated"),
+    [
+        (MATRICES, False),
+        ({"X": VALUES[:, 1:].T, "y": VALUES[:, 0]}, False),
+        (MATRICES | {"t": DATENUMS, "names": np.array(["a", "b"], object)}, True),
+        ({"basin": MATRICES | {"year": TIME.year, "month": TIME.month}}, True),
+        ({"s": {name: WIDE[name].values for name in WIDE}}, False),
+    ],
+)
+def test_matlab(tmp_path, content, dated):
+    scipy.io.savemat(tmp_path / "t.mat", content)
+    assert_clean(cb.open_ensemble(tmp_path / "t.mat"), dated)
+
+
+def test_matlab_7_3_in_two_files(tmp_path):
+    for name, values in MATRICES.items():
+        with h5py.File(tmp_path / f"{name}.mat", "w", userblock_size=512) as file:
+            file.create_dataset(name, data=values.T).attrs["MATLAB_class"] = np.bytes_("double")
+        with (tmp_path / f"{name}.mat").open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    assert_clean(cb.open_ensemble(tmp_path / "X.mat", tmp_path / "y.mat"), dated=False)
+
+
+def test_matlab_needs_a_choice_among_matrices(tmp_path):
+    scipy.io.savemat(tmp_path / "t.mat", MATRICES | {"Z": VALUES})
+    with pytest.raises(cb.InputError, match=r"several matrices \(X, Z\)"):
+        cb.open_ensemble(tmp_path / "t.mat")
+    assert_clean(cb.open_ensemble(tmp_path / "t.mat", "y", variable="X"), dated=False)
