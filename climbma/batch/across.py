@@ -15,8 +15,9 @@ from climbma.common.errors import InputError
 from climbma.common.netcdf import atomic
 
 
-def write_across(recipe: Recipe, summaries: Mapping[str, Any]) -> None:
-    """For a projection of several regions: the weights by model and region, and each region's change."""
+def write_across(recipe: Recipe, summaries: Mapping[str, Any]) -> list[str]:
+    """For a projection of several regions: the weights by model and region, and each change. Returns the files."""
+    written = []
     regions = {name: summary for name, summary in summaries.items() if summary.get("kind") == "projection"}
     if len(regions) > 1 and "figures" in recipe.products:
         for file, content in _files(recipe, regions):
@@ -24,6 +25,8 @@ def write_across(recipe: Recipe, summaries: Mapping[str, Any]) -> None:
                 temporary.write_text(content, encoding="utf-8") if isinstance(content, str) else content.savefig(
                     temporary
                 )
+            written.append(file)
+    return written
 
 
 def _files(recipe: Recipe, summaries: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -7,8 +7,6 @@ earlier ones. Figures and the report follow, and summary.json comes last.
 import json
 import shutil
 from contextlib import ExitStack
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -99,9 +97,11 @@ def _present(region: Region) -> dict[str, Any]:
                         temporary
                     )
                 files.append(file)
-        if "report" in recipe.products and find_spec("climbma.batch.report"):
+        if "report" in recipe.products:
+            from climbma.batch.report import write_report
+
             files.append("report.html")
-            import_module("climbma.batch.report").write_report(results)
+            write_report(results)
     summary = plain(results.summary)
     with atomic(region.folder / SUMMARY) as temporary:
         temporary.write_text(json.dumps(summary, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -257,10 +256,12 @@ class _Run:
                 self.summaries[region.name] = outcome.value
                 logger.info("Region %s: wrote %s.", region.name, region.folder)
         recipe = self.plan.recipe
-        write_across(recipe, self._in_order())
-        if self.summaries and "report" in recipe.products and find_spec("climbma.batch.report"):
+        across = write_across(recipe, self._in_order())
+        if self.summaries and "report" in recipe.products:
+            from climbma.batch.report import write_index
+
             failed = {name: str(outcome.error) for name, outcome in self.failures.items()}
-            import_module("climbma.batch.report").write_index(recipe.path(recipe.output), self._in_order(), failed)
+            write_index(recipe.path(recipe.output), self._in_order(), failed, across)
 
     def _clean(self) -> None:
         """Remove the work in progress that no region needs any more."""

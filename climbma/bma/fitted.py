@@ -14,6 +14,7 @@ from climbma.bma import training
 from climbma.bma.distribution import Distribution
 from climbma.bma.inputs import in_units, labelled, model_names, on_grid
 from climbma.bma.mixture import Mixture
+from climbma.bma.notebook import fit_html
 from climbma.bma.options import Options
 from climbma.bma.parameters import CARRIED, CORE_DIMS, PART_DIMS
 from climbma.bma.plan import MIN_SAMPLES, Params
@@ -198,6 +199,9 @@ class Fit:
             counts = {reason: np.count_nonzero(status.values == code) for code, reason in reasons.items()}
             if found := [f"{count:,} of {status.size:,} cells {reason}" for reason, count in counts.items() if count]:
                 warnings.warn(f"{'; '.join(found)}. See fit.params.status.", ClimbmaWarning, stacklevel=3)
+
+    def _repr_html_(self) -> str:
+        return fit_html(self)
 
     def __repr__(self) -> str:
         attrs = self.params.attrs

@@ -1,20 +1,32 @@
 """Figures from results. Each function returns a matplotlib Figure, and uses neither pyplot nor the network."""
 
+from climbma.plot.calibration import calibration, yearly_skill
 from climbma.plot.change import change_maps
 from climbma.plot.forecast import forecast_maps
+from climbma.plot.outlook import outlook_map
 from climbma.plot.plumes import plumes
 from climbma.plot.regions import region_map, weight_table
+from climbma.plot.scatter import density_scatter
 from climbma.plot.series import weight_series
 from climbma.plot.skill import skill_map
+from climbma.plot.traces import likelihood_trace
+from climbma.plot.uncertainty import weight_drift, weight_intervals
 from climbma.plot.weights import weight_maps
 
 __all__ = [
+    "calibration",
     "change_maps",
+    "density_scatter",
     "forecast_maps",
+    "likelihood_trace",
+    "outlook_map",
     "plumes",
     "region_map",
     "skill_map",
+    "weight_drift",
+    "weight_intervals",
     "weight_maps",
     "weight_series",
     "weight_table",
+    "yearly_skill",
 ]

@@ -63,10 +63,7 @@ def forecast_maps(
         _charts(sheet, forecast.compute(), label)
         return sheet.finish()
 
-    if times > _MOST_TIMES:
-        forecast = forecast.isel(time=spread(times, _MOST_TIMES))
-        sheet.note(f"{_MOST_TIMES} of {times:,} times are shown.")
-    forecast = forecast.compute().transpose("time", ..., missing_dims="ignore")
+    forecast = few_times(sheet, forecast).compute().transpose("time", ..., missing_dims="ignore")
     fields, titles = [forecast["mean"]], ["Mean"]
     for place, level in enumerate(forecast["quantile"].values if "quantiles" in forecast else []):
         fields.append(forecast["quantiles"].isel(quantile=place, drop=True))
@@ -78,6 +75,15 @@ def forecast_maps(
         layers.append(Layer(forecast["std"], scale, titles=["Standard deviation"]))
     draw(sheet, *layers)
     return sheet.finish()
+
+
+def few_times(sheet: Sheet, forecast: xr.Dataset) -> xr.Dataset:
+    """As many times as a page has room for, evenly spread, with a footnote if some are left out."""
+    times = forecast.sizes.get("time", 0)
+    if times <= _MOST_TIMES:
+        return forecast
+    sheet.note(f"{_MOST_TIMES} of {times:,} times are shown.")
+    return forecast.isel(time=spread(times, _MOST_TIMES))
 
 
 def _quantile_name(level: float) -> str:

@@ -43,8 +43,9 @@ def method_name(method: object) -> str:
 
 def subject(attrs: Mapping[Any, Any]) -> str:
     """What a result is about, from its attributes: the variable and the season."""
-    name = str(attrs.get("long_name") or attrs.get("variable") or "")
-    if attrs.get("long_name") and name.islower():
+    long_name = attrs.get("variable_long_name" if attrs.get("long_name") == "model weight" else "long_name")
+    name = str(long_name or attrs.get("variable") or "")
+    if long_name and name.islower():
         name = name.capitalize()
     return ", ".join(part for part in (name, str(attrs.get("season") or "")) if part)
 
@@ -139,3 +140,9 @@ def wrap(text: str, width: float, size: float, most: int = 4) -> list[str]:
                 return lines
             return [*lines[: most - 1], shorten(" ".join(lines[most - 1 :]), width, size)]
     return [shorten(text, width, size)]
+
+
+def period_labels(data: Labelled) -> list[str]:
+    """The years of each sub-period of `weight_drift`."""
+    spans = zip(data["first_year"].values, data["last_year"].values, strict=True)
+    return [f"{first:g}\N{EN DASH}{last:g}" for first, last in spans]

@@ -103,5 +103,6 @@ def _categories(sheet: Sheet, layer: Layer, corner: tuple[float, float] | None =
     """The key to the categories that a layer holds, if any: at `corner` where it has room, else across the page."""
     scale = layer.scale
     present = np.unique(layer.values.values if scale.names else [])
-    entries = [(Patch(facecolor=scale.cmap(i), lw=0), name) for i, name in enumerate(scale.names) if i in present]
+    named = [(i, name) for i, name in enumerate(scale.names) if name and i in present]
+    entries = [(Patch(facecolor=scale.cmap(i), lw=0), name) for i, name in named]
     sheet.legend(entries, scale.label, corner)

@@ -10,19 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from climbma.common.space import area_mean, latitude
-from climbma.plot.labels import combined_labels, coordinate_labels, shorten, text_width
+from climbma.plot.labels import combined_labels, coordinate_labels, shorten, subject, text_width
 from climbma.plot.layers import Layer
 from climbma.plot.lines import band, end_labels, line, year_axis
-from climbma.plot.results import STEPS, absent_as_zero, by_model, caption, pick, require, split_models
+from climbma.plot.results import STEPS, by_model, caption, mean_weights, pick, require, split_models
 from climbma.plot.sheet import Sheet
-from climbma.plot.style import INK, OTHERS, SMALL, model_colours, styled
+from climbma.plot.style import DASHED, OTHERS, SMALL, model_colours, styled
 from climbma.plot.tables import table
 from climbma.plot.weights import weight_scale
 
 _MOST_CHARTS = 12
 _HIGHLIGHTED = 6
-_DASHED: dict[str, Any] = {"color": INK, "lw": 0.6, "ls": (0, (4, 3))}
 
 
 @styled
@@ -61,15 +59,14 @@ def weight_series(
     cells = [dim for dim in weights.dims if dim not in ("year", "model", *steps)]
     bounds = [source[name] for name in ("lower", "upper") if name in source.variables and not cells]
     weights, *bounds = (by_model(part.drop_vars(["lower", "upper"], errors="ignore")) for part in (weights, *bounds))
-    weights, averaged = _mean(weights, cells)
+    weights, averaged = mean_weights(weights, cells)
     weights = weights.transpose(*steps, "model", "year").compute()
     count = weights.sizes["model"]
     weights, *bounds = (pick(part, models, weights.dims) for part in (weights, *bounds))
 
     attrs = {**source.attrs, **source["weights"].attrs}
-    about = ", ".join(str(attrs[key]) for key in ("variable", "season") if attrs.get(key))
     window = f"{'trailing ' * bool(attrs.get('trailing'))}{attrs['window']}-year windows" if "window" in attrs else ""
-    sheet = Sheet(title, caption(weights, about, window, averaged), source)
+    sheet = Sheet(title, caption(weights, subject(attrs), window, averaged), source)
     overall = weights.fillna(0).mean([*steps, "year"]).values
     colours = model_colours(overall, _HIGHLIGHTED)
     _charts(sheet, weights, [bound.transpose(*weights.dims) for bound in bounds], colours, 1 / count)
@@ -84,20 +81,6 @@ def weight_series(
     elif attrs.get("window", 1) > 2 and not attrs.get("trailing"):
         sheet.note("Lines are level at the ends of the record, where neighbouring years share one window.")
     return sheet.finish()
-
-
-def _mean(weights: xr.DataArray, cells: list[Hashable]) -> tuple[xr.DataArray, str]:
-    """The mean over cells, and words for how it was taken."""
-    if not cells:
-        return weights, ""
-    lat = latitude(weights)
-    present = weights.notnull().any(cells)
-    count = f"{np.prod([weights.sizes[dim] for dim in cells]):,}"
-    if "cell_area" in weights.coords or (lat is not None and lat.name in cells):
-        also = "".join(f" and {dim}" for dim in cells if dim in STEPS)
-        return area_mean(absent_as_zero(weights), cells).where(present), f"mean over the area{also}"
-    words = f"unweighted mean over {' and '.join(map(str, cells))} ({count} cells)"
-    return absent_as_zero(weights).mean(cells).where(present), words
 
 
 def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], colours: list[str], equal: float) -> None:
@@ -124,7 +107,7 @@ def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], col
                 band(ax, years, limits[0][step, model], limits[1][step, model], colour)
             if np.isfinite(weight).any():
                 ends.append((weight[np.isfinite(weight)][-1], names[model], colour))
-        ax.axhline(equal, **_DASHED)
+        ax.axhline(equal, **DASHED)
         ax.set_ylim(lowest - pad if close else 0, min(1.02, highest + pad))
         year_axis(ax, years, most=8 if alone else 4)
         ax.set(xlabel="Year" * (step + columns >= len(titles)), ylabel="Weight" * (step % columns == 0))
@@ -134,7 +117,7 @@ def _charts(sheet: Sheet, weights: xr.DataArray, bounds: list[xr.DataArray], col
     key: list[tuple[Artist, str]] = [] if alone else [(Line2D([], [], color=colours[m]), names[m]) for m in named]
     if len(named) < len(names):
         key.append((Line2D([], [], color="#c4c4c4", lw=0.6), f"{len(names) - len(named)} other models"))
-    key.append((Line2D([], [], **_DASHED), "Equal weights"))
+    key.append((Line2D([], [], **DASHED), "Equal weights"))
     if len(limits) == 2:
         level = bounds[0].attrs.get("level")
         key.append(

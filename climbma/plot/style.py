@@ -15,6 +15,7 @@ MUTED = "#666666"
 NO_DATA = "#dddddd"
 OTHERS = "#999999"
 TEXT, SMALL = 8.0, 7.0  # font sizes in points
+DASHED: dict[str, Any] = {"color": INK, "lw": 0.6, "ls": (0, (4, 3))}  # a line of reference
 
 # Paul Tol's "muted" scheme, whose nine colours stay distinct in the common forms of colour blindness.
 PALETTE = ("#332288", "#cc6677", "#117733", "#88ccee", "#882255", "#ddcc77", "#44aa99", "#aa4499", "#999933")

@@ -16,7 +16,7 @@ _MOST_NUMBERS = 600
 _CLEAR = {"fc": "white", "lw": 0, "pad": 0.3}  # keeps a rule from striking a number through
 
 
-def _fitted(labels: Sequence[str], most: float) -> tuple[list[str], float]:
+def fitted_labels(labels: Sequence[str], most: float) -> tuple[list[str], float]:
     """Labels cut to `most` inches, and the room that they need."""
     short = [shorten(label, most, SMALL) for label in labels]
     return short, max(text_width(label, SMALL) for label in short) + 0.1
@@ -75,10 +75,10 @@ def _frame(sheet: Sheet, rows: Sequence[str], columns: Sequence[str]) -> tuple[A
         0.2 if len(rows) <= 15 else 0.13, (_TALLEST if len(rows) * _LABEL_PITCH < _TALLEST else 7.0) / len(rows)
     )
     row_ticks, row_labels = _every(rows, pitch)
-    row_labels, left = _fitted(row_labels, 2.0)
+    row_labels, left = fitted_labels(row_labels, 2.0)
     width = min(1.6, (INNER - left) / len(columns))
     column_ticks, column_labels = _every(columns, width)
-    column_labels, longest = _fitted(column_labels, 1.7)
+    column_labels, longest = fitted_labels(column_labels, 1.7)
     upright = longest > width + 0.05
     sheet.top += longest if upright else 0.18
     ax = sheet.axes(MARGIN + left, sheet.top, width * len(columns), pitch * len(rows))
@@ -96,7 +96,7 @@ def bars(sheet: Sheet, layer: Layer) -> Axes:
     """A bar for each field of a layer that has one cell, with its number."""
     values, masks = layer.arranged([dim for dim in layer.values.dims if dim != layer.along])
     values = values[:, 0]
-    names, left = _fitted(layer.names, 2.6)
+    names, left = fitted_labels(layer.names, 2.6)
     height = len(names) * (0.24 if len(names) <= 12 else 0.13)
     (ax,) = sheet.charts([""], height=height, left=max(left, 1.6), right=0.3)
     lengths = np.nan_to_num(values)

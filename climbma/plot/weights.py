@@ -15,7 +15,7 @@ from climbma.plot.places import map_dims
 from climbma.plot.results import absent_as_zero, by_model, caption, has_members, pick, require, split_models
 from climbma.plot.scales import Scale
 from climbma.plot.sheet import Sheet
-from climbma.plot.style import INK, OTHERS, PALETTE, model_colours, styled
+from climbma.plot.style import DASHED, OTHERS, PALETTE, model_colours, styled
 
 if TYPE_CHECKING:
     from climbma.bma.fitted import Fit
@@ -121,7 +121,7 @@ def _without_map(sheet: Sheet, weights: xr.DataArray, flat: xr.DataArray, models
     marks = _hatching(flat) + [Mark(leads, "Leading model")] * (weights.ndim > 1)
     (ax,) = draw(sheet, Layer(weights, weight_scale(weights, count), "model", marks=marks))
     if weights.ndim == 1:
-        ax.axvline(1 / count, color=INK, lw=0.6, ls=(0, (4, 3)), zorder=0)
+        ax.axvline(1 / count, **DASHED, zorder=0)
         sheet.note("The dashed line marks equal weights.")
 
 

@@ -2,6 +2,7 @@
 
 from climbma.batch.products.base import Product
 from climbma.batch.products.change import CHANGE, PERFECT_MODEL, PLUME
+from climbma.batch.products.convergence import CONVERGENCE
 from climbma.batch.products.diagnostics import DIAGNOSTICS, WEIGHT_INTERVALS
 from climbma.batch.products.fit import FIT
 from climbma.batch.products.forecast import FORECAST
@@ -14,6 +15,7 @@ from climbma.batch.recipe import Recipe
 PRODUCTS: dict[str, Product] = {product.name: product for product in (FIT, SKILL, WEIGHT_SERIES, FORECAST)}
 PRODUCTS |= {product.name: product for product in (CHANGE, PLUME, PERFECT_MODEL)}
 PRODUCTS |= {product.name: product for product in (VERIFICATION, HELD_OUT, DIAGNOSTICS, WEIGHT_INTERVALS, OUTLOOK)}
+PRODUCTS[CONVERGENCE.name] = CONVERGENCE
 
 
 def products_of(recipe: Recipe) -> list[Product]:

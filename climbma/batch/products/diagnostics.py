@@ -6,6 +6,7 @@ import xarray as xr
 
 import climbma as cb
 from climbma.batch.products.base import Product, Results, regional_mean
+from climbma.batch.products.presentation import drift_figures, interval_figures
 from climbma.bma.options import Options
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ DIAGNOSTICS = Product(
     wanted=lambda recipe: bool({"diagnostics", "report"} & set(recipe.products)),
     needs=("fit",),
     summarise=summarise,
+    figures=drift_figures,
 )
 WEIGHT_INTERVALS = Product(
     "weight_intervals",
@@ -55,4 +57,5 @@ WEIGHT_INTERVALS = Product(
     wanted=lambda recipe: "weight_intervals" in recipe.products or recipe.bootstrap is not None,
     sections=("bootstrap",),
     summarise=summarise_intervals,
+    figures=interval_figures,
 )

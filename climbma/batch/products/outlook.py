@@ -8,6 +8,7 @@ import xarray as xr
 import climbma as cb
 from climbma.batch.products.base import Results, regional_mean
 from climbma.batch.products.forecast import FORECAST, new_forecasts
+from climbma.batch.products.presentation import outlook_figures
 from climbma.batch.products.skill import verify_settings
 from climbma.verify.options import Outlook, Terciles
 
@@ -39,5 +40,5 @@ OUTLOOK = replace(
     trains=True,
     tiled=lambda recipe: not (recipe.outlook and recipe.outlook.recalibrate),
     summarise=summarise,
-    figures=lambda results: (),
+    figures=outlook_figures,
 )

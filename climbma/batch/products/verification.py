@@ -8,6 +8,7 @@ import xarray as xr
 
 import climbma as cb
 from climbma.batch.products.base import Product, Results
+from climbma.batch.products.presentation import verification_figures
 from climbma.batch.products.skill import by_method, finish, regional_scores, verify_settings
 from climbma.verify.options import Verification
 from climbma.verify.splits import Split
@@ -52,6 +53,7 @@ VERIFICATION = Product(
     sections=("verify",),
     finish=finish,
     summarise=summarise,
+    figures=verification_figures,
 )
 HELD_OUT = Product(
     "held_out", compute_held_out, wanted=lambda recipe: "held_out" in recipe.products, sections=("verify",)

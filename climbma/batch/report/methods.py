@@ -1,0 +1,222 @@
+"""The methods section, written from the options that a run really used."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from climbma.batch.recipe import Recipe
+from climbma.batch.report.words import listed, plural
+
+_MWR, _JASA = "Monthly Weather Review", "Journal of the American Statistical Association"
+REFERENCES = {
+    "Benjamini and Hochberg 1995": (
+        "Benjamini, Y. and Y. Hochberg (1995). Controlling the false discovery rate: a practical and powerful approach "
+        "to multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
+    ),
+    "Fraley et al. 2010": (
+        "Fraley, C., A. E. Raftery and T. Gneiting (2010). Calibrating multimodel forecast ensembles with exchangeable "
+        f"and missing members using Bayesian model averaging. {_MWR} 138, 190-202."
+    ),
+    "Gneiting and Raftery 2007": (
+        "Gneiting, T. and A. E. Raftery (2007). Strictly proper scoring rules, prediction, and estimation. "
+        f"{_JASA} 102, 359-378."
+    ),
+    "Raftery et al. 2005": (
+        "Raftery, A. E., T. Gneiting, F. Balabdaoui and M. Polakowski (2005). Using Bayesian model averaging to "
+        f"calibrate forecast ensembles. {_MWR} 133, 1155-1174."
+    ),
+    "Sloughter et al. 2007": (
+        "Sloughter, J. M., A. E. Raftery, T. Gneiting and C. Fraley (2007). Probabilistic quantitative precipitation "
+        f"forecasting using Bayesian model averaging. {_MWR} 135, 3209-3220."
+    ),
+    "Sloughter et al. 2010": (
+        "Sloughter, J. M., T. Gneiting and A. E. Raftery (2010). Probabilistic wind speed forecasting using ensembles "
+        f"and Bayesian model averaging. {_JASA} 105, 25-35."
+    ),
+}
+_CORRECTIONS = {
+    "nonnegative": "Each model was corrected by a linear regression on the observations, its slope held at 0 or above",
+    "linear": "Each model was corrected by a linear regression on the observations",
+    "additive": "Each model was shifted to the observed mean",
+    "none": "The models were not corrected for bias",
+    "ratio": "Each model was scaled to the observed mean",
+    "quantile_delta": "Each model was corrected by quantile delta mapping, which keeps its change in every quantile",
+}
+_SPREADS = {
+    "common": "All models share one spread.",
+    "per_model": "Each model has a spread of its own.",
+    "fixed": "Each model's spread is the error of its own regression.",
+}
+_GAPS = {
+    "drop": "Times at which a model was missing were left out of training.",
+    "impute": "In training, a model's missing values were filled with its mean.",
+}
+Attrs = Mapping[Any, Any]
+
+
+def methods(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: bool) -> dict[str, list[str]]:
+    """`paragraphs`, and the `references` that they cite.
+
+    `attrs` holds each product's attributes. `cells` says whether there is more than one series.
+    """
+    options = summary["options"]
+    fitted = _projection(options, attrs["fit"]) if summary["kind"] == "projection" else _forecast(options)
+    parts = (
+        [*_scope(summary, recipe, cells), *fitted, *_priors(options)],
+        _tests(summary, attrs, recipe, cells),
+        _more(attrs),
+    )
+    paragraphs = [text for part in parts if (text := " ".join(part))]
+    cited = [full for short, full in REFERENCES.items() if any(short in text for text in paragraphs)]
+    return {"paragraphs": paragraphs, "references": cited}
+
+
+def _scope(summary: Attrs, recipe: Recipe, cells: bool) -> Iterator[str]:
+    options, names = summary["options"], list(summary["weights"])
+    count = len({options.get("groups", {}).get(name, name) for name in names})
+    models = plural(count, "model") + f" ({len(names)} members)" * (count < len(names))
+    yield (
+        f"The output of {models} was combined by Bayesian model averaging (BMA; Raftery et al. 2005) with climbma "
+        f"{summary['climbma_version']}, trained on {summary['training_period']}."
+    )
+    if over := options.get("over"):
+        yield f"All cells along {listed(over)} share one fit, in which they count by area where that is known."
+    elif cells:
+        yield "Each cell has a fit of its own."
+    if options.get("by"):
+        yield f"Each {options['by']} was fitted separately."
+    if options.get("sliding"):
+        window = plural(options["sliding"], "earlier date")
+        yield f"The fit was renewed for each date on {window}, with a lag of {options['lag']:g}."
+    if recipe.statistical:
+        made = listed(name.replace("_", " ") for name in recipe.statistical.members)
+        yield f"The models include statistical members made from the observations: {made}."
+
+
+def _forecast(options: Attrs) -> Iterator[str]:
+    if options["anomalies"]:
+        own = "Each cell's own climate" if options.get("over") else "The seasonal cycle"
+        yield f"{own} was first taken out of the models and the observations, using the training years only."
+    yield f"{_CORRECTIONS[options['bias']]}."
+    if options.get("shrink") and options["bias"] in ("nonnegative", "linear"):
+        yield "Slopes were shrunk towards 0 where the models showed no more skill than chance."
+    power = options.get("power", 1)
+    amount = "the value" if power == 1 else "the cube root" if abs(power - 1 / 3) < 1e-6 else f"the power {power:g}"
+    yield {
+        "normal": f"The distribution about each model is normal. {_SPREADS[options['variance']]}",
+        "gamma0": f"Each model gives a probability of zero, and otherwise a gamma distribution of {amount} "
+        "(Sloughter et al. 2007).",
+        "gamma": f"Each model gives a gamma distribution of {amount} (Sloughter et al. 2010).",
+    }[options["family"]]
+    if options.get("prune"):
+        limit = 0.95 if options["prune"] is True else options["prune"]
+        yield f"A model that correlated above {limit:g} with a better one in the training years got no weight."
+    yield from _weights(options)
+    if options["missing"] in _GAPS:
+        yield _GAPS[options["missing"]]
+
+
+def _weights(options: Attrs) -> Iterator[str]:
+    residuals = "leave-one-out" if options["residuals"] == "leave_one_out" else "in-sample"
+    prior = f", with a Dirichlet prior of {options['prior']:g} pseudo-counts a model" if options["prior"] else ""
+    yield {
+        "em": f"The weights maximise the likelihood of the {residuals} residuals{prior}. They were found by "
+        "expectation-maximisation (EM) with Newton steps.",
+        "equal": "The weights were not fitted, but held at their prior shares.",
+        "bic": "Each weight is the probability that this model alone is the true one, by the Bayesian information "
+        "criterion (BIC).",
+        "mcmc": f"The weights are posterior means, from Markov chain Monte Carlo on the {residuals} residuals, under a "
+        f"Dirichlet prior of concentration {1 + options['prior']:g}.",
+    }[options["weighting"]]
+    if options.get("screen"):
+        yield f"Models with a probability under {options['screen']:g} by BIC were dropped first."
+    if options["starts"] != "auto" and options["weighting"] == "em":
+        starts = "one for each model and one with equal weights" if options["starts"] == "all" else options["starts"]
+        yield f"The best of several starts was kept: {starts}."
+
+
+def _projection(options: Attrs, attrs: Attrs) -> Iterator[str]:
+    yield "The models run freely, so their years were not paired with the observed years."
+    yield f"{_CORRECTIONS[options['bias']]}."
+    if options["weighting"] == "equal":
+        yield "The weights were not fitted, but held at their prior shares."
+    else:
+        yield (
+            "Each was weighted by how well its forced response, the slow change over the training years, agrees with "
+            "the observed one, allowing for the natural variability in both."
+        )
+    if options.get("independence"):
+        yield "Near copies of one run share one model's weight."
+    if "constraint_period" in attrs:
+        yield (
+            "Each model's change was also adjusted for its error in the trend of a large-scale series over "
+            f"{attrs['constraint_period']}, by a regression across the models."
+        )
+
+
+def _priors(options: Attrs) -> Iterator[str]:
+    if options.get("groups"):
+        yield "The members of a model were taken as exchangeable, and share its weight (Fraley et al. 2010)."
+    if options.get("families"):
+        yield "Related models were grouped into families, each with the prior weight of one model."
+    if options.get("model_prior"):
+        yield "The models were given unequal prior weights."
+    if options.get("half_life"):
+        yield f"Older samples count less, with a half-life of {options['half_life']:g} years (rows, if undated)."
+    if options.get("pool"):
+        yield f"The fit was smoothed over neighbours within {plural(options['pool'], 'cell')}."
+
+
+def _tests(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: bool) -> Iterator[str]:
+    if held := attrs.get("skill") or attrs.get("verification"):
+        yield _scheme(held["scheme"], int(held["folds"]), recipe)
+        yield "Every step was refitted without the held-out data."
+        if recipe.verify.gap:
+            yield f"A gap of {plural(recipe.verify.gap, 'year')} beside each held-out block was not trained on either."
+        yield (
+            "The measure of error is the continuous ranked probability score (CRPS; Gneiting and Raftery 2007), and "
+            "all methods were scored on the same samples. Leads in CRPS were tested by one-sided paired t tests that "
+            "allow for autocorrelation."
+        )
+        if cells:
+            yield (
+                f"The false-discovery rate over the cells was held to {100 * recipe.verify.fdr:g}% "
+                f"(Benjamini and Hochberg 1995). Regional means are {summary['means']}."
+            )
+    if summary.get("perfect_model"):
+        yield (
+            "In the perfect-model test each model stood in for the observations in turn, with its relatives left out, "
+            "and the predicted change was scored against its own by the CRPS (Gneiting and Raftery 2007)."
+        )
+
+
+def _scheme(scheme: str, folds: int, recipe: Recipe) -> str:
+    period = " to ".join(map(str, recipe.verify.test or ())) or "the last fifth of the record"
+    return (
+        "Skill was measured "
+        + {
+            "blocked": f"by cross-validation, holding out each of {folds} contiguous blocks of the record in turn.",
+            "leave_one_year_out": "by cross-validation, holding out each year in turn.",
+            "expanding": f"on {plural(folds, 'block')} of the record, each forecast from all the years before it.",
+            "rolling": f"on {plural(folds, 'block')} of the record, each forecast from a window of years before it.",
+            "split": f"on {period}, which was held out of training for that purpose.",
+            "sliding": "on each date, forecast from the window of dates before it.",
+        }[scheme]
+    )
+
+
+def _more(attrs: Mapping[str, Attrs]) -> Iterator[str]:
+    if series := attrs.get("weight_series"):
+        place = "that ends in" if series.get("trailing") else "centred on"
+        yield f"The weights by year come from a window of {plural(series['window'], 'year')} {place} each year."
+    if intervals := attrs.get("weight_intervals"):
+        yield (
+            f"The weights' {intervals['level']:.0%} intervals come from {intervals['resamples']} refits on blocks of "
+            "the record, drawn with replacement."
+        )
+    if outlook := attrs.get("outlook"):
+        yield "The terciles are those of the observations in the training years."
+        if outlook["recalibration"] != "none":
+            way = "Platt scaling" if outlook["recalibration"] == "platt" else "isotonic regression"
+            yield f"Their probabilities were recalibrated by {way} on held-out forecasts."
+    if change := attrs.get("change"):
+        yield f"Changes are the mean of {change['period']} against that of {change['baseline']}."

@@ -1,0 +1,134 @@
+"""Gathers what the pages show, and writes them."""
+
+import base64
+import io
+import struct
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import jinja2
+import xarray as xr
+
+import climbma as cb
+from climbma.batch.products import PRODUCTS
+from climbma.batch.products.base import STEP_DIMS, Results, has_areas, plain
+from climbma.batch.products.presentation import sub_period_weights
+from climbma.batch.report import words
+from climbma.batch.report.methods import methods
+from climbma.batch.report.verdict import held_out_scores, verdict
+from climbma.common.netcdf import atomic
+from climbma.plot.labels import period_labels, pretty_units, subject
+
+
+class Picture(NamedTuple):
+    """A PNG, ready to stand inside a page."""
+
+    data: str
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, png: bytes) -> "Picture":
+        return cls(base64.b64encode(png).decode(), *struct.unpack_from(">II", png, 16))
+
+
+def write_report(results: Results) -> None:
+    """Write a region's report.html, and add to its summary the figures that the report is the first to state."""
+    fit, scored = results.products["fit"], results.products.get("skill", results.products.get("verification"))
+    cells = [dim for dim, size in (fit["status"] if scored is None else scored["crps"]).sizes.items() if size > 1]
+    cells = [dim for dim in cells if dim not in ("method", "trained_to", "month", "season")]
+    summary = results.summary
+    if scored is not None and "lead" in cells:
+        summary["skill_by_lead"] = _by_lead(scored)
+    if (periods := sub_period_weights(results)) is not None:
+        summary["sub_periods"] = plain(periods.assign_coords(period=period_labels(periods)).transpose("model", ...))
+    options = summary["options"]
+    weighed = len({options.get("groups", {}).get(name, name) for name in summary["weights"]}) > 1
+    weighed = (weighed and options["weighting"] != "equal") or "constraint_period" in fit.attrs
+    places = _places(cells, summary["means"] == "area-weighted")
+    summary["verdict"] = verdict(summary, places, weighed)
+    attrs = {name: product.attrs for name, product in results.products.items()}
+    summary["methods"] = methods(summary, attrs, results.recipe, bool(cells))
+    summary["notes"].insert(0, summary["verdict"]["headline"])
+    _write(
+        results.folder / "report.html",
+        summary=summary,
+        about=subject(fit.attrs),
+        scores=held_out_scores(summary),
+        places=places,
+        single_fit=fit["weights"].size == fit.sizes["model"],
+        fits="fits"
+        if set(STEP_DIMS) & set(fit["status"].dims) or options.get("over") or options.get("sliding")
+        else "cells",
+        pictures=_pictures(results),
+    )
+
+
+def write_index(
+    output: Path, summaries: Mapping[str, Any], failures: Mapping[str, str], figures: Iterable[str] = ()
+) -> None:
+    """Write index.html: each region's verdict, why any region failed, and the `figures` that lie beside it."""
+    pictures = _read(output, figures)
+    _write(output / "index.html", summaries=summaries, failures=failures, pictures=pictures)
+
+
+def _places(cells: list[Any], by_area: bool) -> str:
+    """What a share of these cells is a share of."""
+    places = [str(dim) for dim in cells if dim != "lead"]
+    if not places:
+        return "the leads" * bool(cells)
+    named = places[0] if places in (["station"], ["region"]) else "cell"
+    return ("the area" if by_area else f"the {named}s") + ", over all leads" * ("lead" in cells)
+
+
+def _by_lead(scored: xr.Dataset) -> dict[str, Any]:
+    means = cb.area_summary(scored[["crps", "crpss", "coverage_90", "significant"]], by_area=has_areas(scored))
+    own, equal = (means.sel({"method": name}) for name in ("bma", "equal_weights"))
+    columns = {name: own[name] for name in ("crps", "crpss", "coverage_90")}
+    return plain(columns | {name: equal[name] for name in ("improvement", "significant")})
+
+
+def _read(folder: Path, files: Iterable[str]) -> dict[str, Picture]:
+    return {file: Picture.of((folder / file).read_bytes()) for file in files if file.endswith(".png")}
+
+
+def _pictures(results: Results) -> dict[str, Picture]:
+    """The figures that this run wrote or, if it was asked for none, the same ones drawn for the page alone."""
+    if "figures" in results.recipe.products:
+        return _read(results.folder, results.summary["files"])
+    pictures = {}
+    for name in results.products:
+        for file, figure in PRODUCTS[name].figures(results):
+            if not isinstance(figure, str):
+                figure.savefig(png := io.BytesIO(), format="png")
+                pictures[file] = Picture.of(png.getvalue())
+    return pictures
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("climbma.batch.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shown = (words.number, words.percent, words.share, words.p_value, words.plural)
+    environment.filters |= {function.__name__: function for function in shown}
+    environment.filters |= {
+        "units": pretty_units,
+        "folder": lambda name: quote(name, safe=""),
+        "file_name": lambda path: Path(path).name,
+        "ranked": lambda weights: sorted(weights.items(), key=lambda item: -(item[1] or 0)),
+    }
+    environment.globals |= {"METHODS": words.METHODS, "MISSING": words.MISSING}
+    return environment
+
+
+def _write(path: Path, **content: Any) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(_environment().get_template(path.name).render(content), encoding="utf-8")

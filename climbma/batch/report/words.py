@@ -1,0 +1,50 @@
+"""Numbers and names as the pages print them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+MISSING = "\N{EN DASH}"
+METHODS = {
+    "bma": ("BMA", "The weighted combination that this report is about."),
+    "equal_weights": ("Equal weights", "The same corrected models, all counted equally."),
+    "best_model": ("Best single model", "The one corrected model with the least error in the training years."),
+    "mean_regression": ("Regression on the mean", "One correction, applied to the mean of the models."),
+    "raw_ensemble": ("Raw ensemble", "The models as they come, with no correction."),
+    "climatology": ("Climatology", "The observed climate of the training years, with no model at all."),
+}
+
+
+def number(value: float | None, form: str = "#.3g") -> str:
+    """A number with a true minus sign, or a dash for none."""
+    if value is None:
+        return MISSING
+    form = ",.0f" if form == "#.3g" and abs(value) >= 99.95 else form
+    return format(value, form).replace("-", "\N{MINUS SIGN}")
+
+
+def percent(value: float | None) -> str:
+    """A share with one decimal, or with none from 100% up."""
+    return number(value, "z,.0%" if value is not None and abs(value) >= 1 else "z.1%")
+
+
+def share(value: float | None) -> str:
+    """A share in whole percent, which says 0% and 100% only when they are so."""
+    if value is not None and 0 < value < 0.005:
+        return "under 1%"
+    return "over 99%" if value is not None and 0.995 <= value < 1 - 1e-9 else number(value, ".0%")
+
+
+def p_value(value: float | None) -> str:
+    """The chance of so large a lead if there were none."""
+    return "< 0.001" if value is not None and value < 0.001 else number(value, ".2g")
+
+
+def plural(count: int, noun: str) -> str:
+    """Such as "1 year" or "1,200 cells"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[Any]) -> str:
+    """Such as "a, b and c"."""
+    texts = [str(item) for item in items]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
