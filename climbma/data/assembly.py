@@ -34,9 +34,9 @@ log = logging.getLogger("climbma")
 def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
     """Open an ensemble. Each stage finds all the mistakes that it can before they are raised together."""
     template = Template.of(wishes.like)
-    season = wishes.season if wishes.season is not None else template.attrs.get("season")
+    asked, season = wishes.season if wishes.season is not None else template.attrs.get("season"), None
     with notes.attempt():
-        season = None if season is None else Season.parse(season)
+        season = None if asked is None else Season.parse(asked)
     with notes.attempt():
         period_limits(wishes.period, Cadence(Span()))
     if wishes.members not in ("mean", "keep"):
@@ -46,7 +46,7 @@ def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
     if not isinstance(wishes.select or {}, Mapping):
         raise InputError(f"select={wishes.select!r} must map dimensions to labels, as in {{'plev': 85000}}.")
     forecasts, observed = read_headers(models, obs, wishes, template, notes)
-    if not forecasts or isinstance(season, str | list):
+    if not forecasts or (asked is not None and season is None):
         notes.stop_if_wrong()
     pieces = observed + forecasts
     grouped = [*gathering.by_model(forecasts).items(), *gathering.by_model(observed).items()]
@@ -65,6 +65,7 @@ def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
     convertible = state_intervals(pieces, cadence, template.attrs.get("units"), notes)
     units = template.attrs.get("units") or next((piece.units for piece in pieces if piece.units), "")
     units = "" if units == "1" and wishes.like is not None else units
+    _same_quantity(pieces, notes)
     runs: list[Run] = []
     obs_runs: list[Run] = []
     for (name, own), record in zip(grouped, notes.inputs, strict=True):
@@ -147,6 +148,14 @@ def _runs(
     for run in runs:
         group(run, cadence, notes)
     return runs
+
+
+def _same_quantity(pieces: list[Piece], notes: Notes) -> None:
+    """Refuse rain beside wind or temperature, which missing or convertible units would let through."""
+    kinds = {piece.quantity: piece for piece in reversed(pieces) if piece.quantity not in (None, "other")}
+    if len(kinds) > 1:
+        said = (f"{own.attrs['variable']!r} in {own.label} is {kind}" for kind, own in kinds.items())
+        notes.errors.append(f"The inputs measure different things: {listing(said)}. Correct `variable` or `units`.")
 
 
 def _note_units(piece: Piece, units: str, cadence: Cadence, notes: Notes) -> None:

@@ -81,9 +81,13 @@ def gather(sources: list[Source], request: Request, notes: Notes, **table: Any) 
                     with_obs.append(Source((item,), _shared_with_obs(source.reading)))
     for item, absent in elsewhere:
         if pieces:
-            notes.add(Path(label(item)).name, f"Left out, as it holds {absent.other!r}.")
+            notes.add(Path(label(item)).name, f"Not a model's file: it holds {absent.other}.")
         else:
             notes.errors.append(f"{label(item)}: {absent}")
+    for grid in {piece.grid for piece in pieces if not piece.grid.rectilinear}:
+        for area in request.areas:
+            if dict(area.sizes) == dict(zip(grid.dims, grid.shape, strict=True)):
+                grid.coords["cell_area"] = area.transpose(*grid.dims)
     return pieces, with_obs
 
 

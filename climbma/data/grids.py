@@ -16,6 +16,7 @@ _AXES = {
     "lat": ("latitude", "north", "Y", {"lat", "latitude", "lats", "nav_lat", "xlat", "tlat"}),
     "lon": ("longitude", "east", "X", {"lon", "longitude", "lons", "long", "nav_lon", "xlong", "tlong"}),
 }
+_MOST_CELLS = 100_000_000
 _EARTH_RADIUS = 6_371_000.0
 
 
@@ -127,13 +128,13 @@ def rectilinear(
 
 def at_resolution(degrees: float, like: Grid) -> Grid:
     """A regular grid over the cells of another, with edges at multiples of its resolution."""
-    axes = {}
+    axes: dict[str, np.ndarray] = {}
     for axis in ("lat", "lon"):
         low, high = like.edges(axis)[0, 0], like.edges(axis)[-1, 1]
         low, high = (max(low, -90), min(high, 90)) if axis == "lat" else (low, min(high, low + 360))
         first, last = math.ceil(low / degrees - 0.501), math.floor(high / degrees - 0.499)
-        if last - first > 100_000:
-            raise InputError(f"grid={degrees:g} would have over 100,000 cells along {axis}. It is in degrees.")
+        if (last - first) * max((own.size for own in axes.values()), default=1) > _MOST_CELLS:
+            raise InputError(f"grid={degrees:g} would have over {_MOST_CELLS:,} cells. It is in degrees.")
         cells = np.arange(first, last + 1) if last >= first else np.array([(low + high) / 2 // degrees])
         centres = np.round((cells + 0.5) * degrees, 10)
         axes[axis] = centres[np.abs(centres) <= 90] if axis == "lat" else centres

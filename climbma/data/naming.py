@@ -60,6 +60,11 @@ def is_member_name(text: object) -> bool:
     return bool(re.fullmatch(rf"{_MEMBER}|[em]?[-_]?\d+(?:\.0)?", str(text), re.IGNORECASE))
 
 
+def is_fixed_field(attrs: Mapping[str, Any], path: Path | None) -> bool:
+    """Whether a file is one of CMIP's fields without time, such as cell areas."""
+    return attrs.get("frequency") == "fx" or bool(path and re.match(r"[^_]+_[A-Z]?fx_", path.name))
+
+
 def identify(attrs: Mapping[str, Any], path: Path | None) -> Identity:
     def first(*keys: str) -> str:
         return next((text for key in keys if (text := str(attrs.get(key, "")).strip()) not in ("", "none", "N/A")), "")

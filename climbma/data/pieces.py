@@ -17,7 +17,7 @@ from climbma.data import naming
 from climbma.data.grids import Grid, find_axes, is_area, read_grid
 from climbma.data.notes import listing
 from climbma.data.reading import Reading
-from climbma.data.stores import ArrayHandle, Store, Variable
+from climbma.data.stores import ArrayHandle, Store, Variable, numbers
 from climbma.data.times import LEAD_NAMES, START_NAMES, TIME_NAMES, Times, read_times, time_dims
 from climbma.data.values import Reader, decoder
 
@@ -81,6 +81,7 @@ class Request:
     known: tuple[str, ...] = ()  # the models of the fit that the files are for
     selected: set[str] = field(default_factory=set)
     grids: dict[Any, Grid] = field(default_factory=dict)
+    areas: list[xr.Variable] = field(default_factory=list)  # from files such as areacello
     sheets: dict[Any, Any] = field(default_factory=dict)  # the last table read, which often holds the observations too
 
 
@@ -214,6 +215,14 @@ def _describe(array: Variable, reading: Reading, store: Store) -> dict[str, Any]
 def read_pieces(store: Store, label: str, path: Path | None, reading: Reading, request: Request) -> Iterator[Piece]:
     """The pieces of one file, from its headers."""
     identity = naming.identify(store.attrs, path)
+    if naming.is_fixed_field(store.attrs, path):
+        areas = [own for own in store.variables.values() if is_area(own)]
+        request.areas += [
+            xr.Variable(own.dims, numbers(store, own.name), {"units": own.attr("units")}) for own in areas
+        ]
+        error = VariableAbsentError("it is a fixed field, with no time axis. Add the model's other files.")
+        error.other = identity.variable or "a fixed field"
+        raise error
     array = _choose(store, reading, request, identity)
     time_dim, lead_dim = time_dims(store, list(array.dims))
     if time_dim is None and reading.start is not None and array.dims[0] not in store.variables:

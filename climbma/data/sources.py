@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,7 +94,9 @@ def _one_source(spec: Any, name: str | None, catalog: CatalogFiles) -> Iterator[
     if isinstance(path, xr.Dataset | xr.DataArray):
         items: list[Any] = [path]
     elif not isinstance(path, str | os.PathLike) or not str(path).strip():
-        raise InputError(f"{path!r} is not a source. Give a path, a glob, a catalog name or an xarray object.")
+        raise InputError(
+            f"{reprlib.repr(path)} is not a source. Give a path, a glob, a catalog name or an xarray object."
+        )
     elif is_name(path):
         entries = load_catalog(catalog)
         if path not in entries:

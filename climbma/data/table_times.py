@@ -30,6 +30,10 @@ def _texts(column: np.ndarray) -> list[str]:
     return column.tolist() if column.dtype == object else [f"{value:.12g}" for value in column]
 
 
+def has_fractions(column: np.ndarray) -> bool:
+    return any(re.fullmatch(r"[-+]?\d*[.,]\d*[1-9]\d*", text) for text in _texts(column[:1000]))
+
+
 def _is_years(texts: list[str]) -> bool:
     if not all(re.fullmatch(r"(?:1[5-9]|2[0-3])\d\d(?:\.0)?", text) for text in texts):
         return False
@@ -43,6 +47,8 @@ def _find_parts(sheet: Sheet) -> dict[str, str]:
         part = next((part for part, pattern in _PARTS.items() if re.fullmatch(pattern, bare(name))), None)
         if part == "date" and ":" in str(sheet.columns[name][0])[:3]:
             part = "clock"
+        if part not in (None, "date", "clock", "year") and has_fractions(sheet.columns[name]):
+            continue  # rain, in a column called "mm"
         if part and part not in found:
             found[part] = name
     if "date" in found or "year" in found:

@@ -19,12 +19,14 @@ from climbma.data.seasons import month_number
 from climbma.data.sheets import BLANKS, Sheet, decimal_mark, is_number, read_sheet, to_numbers
 from climbma.data.sources import Source, is_table
 from climbma.data.table_rows import LABELS, Rows, name_and_units
-from climbma.data.table_times import bare, row_times
+from climbma.data.table_times import bare, has_fractions, row_times
 
 _SUMMARY = re.compile(
     r"ensemble|ens(?:emble)? ?(?:mean|avg|average|median)|mme|mmm|multi ?model(?: mean)?|mean|average|median"
 )
-_UNCERTAINTY = re.compile(r"lower|upper|confidence|uncertain|error|\bstd|\bflag|quality")
+_UNCERTAINTY = re.compile(
+    r"^(?:lower|upper)$|(?:lower|upper) (?:limit|bound|ci)|confidence|uncertain|error|\bstd|\bflag|quality"
+)
 _SENTINELS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 
@@ -63,6 +65,8 @@ def _sort_columns(
         numeric = name not in spent and _is_numeric(column)
         if role in ("model", "scenario", "variable") and numeric and np.unique(column).size > column.size / 2:
             role = None  # one model's values, in a column called "model"
+        elif role not in (None, "lat", "lon", "lead") and numeric and has_fractions(column):
+            role = None  # measurements, in a column called "gauge"
         if name in spent:
             continue
         if role and role not in labels:
@@ -181,7 +185,10 @@ def open_table(
     months = _month_columns(values, variable) if times is not None and times.dtype.kind != "M" else None
     chosen = None if is_matlab else _column(variable, values)
     observed = _column(None if is_matlab else obs_column, values)
-    observed = observed or next((name for name in values if OBS_NAME.fullmatch(name_and_units(name)[0])), None)
+    obs_like = [name for name in values if OBS_NAME.fullmatch(name_and_units(name)[0])]
+    if len(obs_like) > 1 and not (observed or chosen or obs_tables or reading.columns):
+        raise InputError(f"several columns could be the observations ({listing(obs_like)}). Name one as `obs`.")
+    observed = observed or next(iter(obs_like), None)
     if (
         reading.variable
         and not (
@@ -236,7 +243,11 @@ def open_table(
             attrs(own, said)
         )
         return data
-    own = [chosen] if chosen and chosen != observed else [name for name in values if name != observed] or values
+    own = (
+        [chosen]
+        if chosen and chosen != observed
+        else [name for name in values if name not in (observed, *obs_like)] or values
+    )
     if len(own) > 2 and (summaries := [name for name in own if _SUMMARY.fullmatch(bare(name))]):
         notes.add(
             label, f"The column {listing(map(repr, summaries))} was left out, as a summary of the models.", warn=True

@@ -111,6 +111,8 @@ def read_times(store: Store, array: Variable, dim: str | None, lead_dim: str | N
         start = next((other for other in scalars + along if other is not axis and _is_start(other)), None)
         if start is not None and _is_dated(start):
             times = replace(times, origins=np.broadcast_to(_stamps(store, start).keys, size)[times.index])
+    if times.span is None and array.attr("time_step") == "year" and array.attr("season"):  # an ensemble that was saved
+        times = as_season(times, Season.parse(array.attr("season")), times.kind == "years")
     if reading.frequency is not None and (span := Span.parse(reading.frequency)) and times.kind == "dates":
         times = with_span(times, span, reading.stamp) if times.span is None else times
     return replace(times, hint=Span.parse(store.attrs.get("frequency")))

@@ -126,6 +126,12 @@ def test_curvilinear_means_use_areas_or_corners_or_refuse():
     np.testing.assert_allclose(cb.open_ensemble(data).cell_area, expected, rtol=1e-4)
 
 
+def test_a_file_of_cell_areas_among_the_models_supplies_them(tmp_path):
+    save(curvilinear(), tmp_path / "tos_Omon_A_historical_r1i1p1f1_gn.nc")
+    save(curvilinear()[0].rename("areacello"), tmp_path / "areacello_Ofx_A_historical_r1i1p1f1_gn.nc")
+    np.testing.assert_array_equal(cb.open_ensemble(tmp_path).cell_area, curvilinear()[0])
+
+
 def test_rotated_axes_are_not_taken_for_true_ones():
     data = field(lat=[0.0, 1.0], lon=[0.0, 1.0]).rename(lat="rlat", lon="rlon")
     data.rlat.attrs["standard_name"], data.rlon.attrs["standard_name"] = "grid_latitude", "grid_longitude"

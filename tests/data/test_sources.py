@@ -153,3 +153,10 @@ def test_paths_resolve_against_a_folder_and_names_stay(tmp_path):
 
 def test_a_field_opens_as_a_plain_series():
     assert open_series(field(values=280), season="annual").values.tolist() == [280, 280]
+
+
+def test_a_saved_ensemble_opens_as_it_was(tmp_path):
+    ensemble = cb.open_ensemble({"a": field(seed=1), "b": field(seed=2)}, field(), season="JJA")
+    again = cb.open_ensemble(save(ensemble, tmp_path / "ensemble.nc"))
+    xr.testing.assert_equal(again, ensemble)
+    assert again.obs.attrs == ensemble.obs.attrs

@@ -138,6 +138,18 @@ def test_a_lone_column_keeps_the_name_that_a_fit_knows(tmp_path):
     assert cb.open_ensemble(tmp_path / "new.csv", like=like).model.values.tolist() == ["a"]
 
 
+def test_a_second_column_of_observations_is_never_a_model(tmp_path):
+    text = WIDE.assign(obs_era5=1.5).to_csv()
+    with pytest.raises(cb.InputError, match="obs, obs_era5"):
+        opened(tmp_path, text)
+    assert_clean(opened(tmp_path, text, obs="obs"))
+
+
+@pytest.mark.parametrize("header", ["gauge", "mm", "Upper Nile"])
+def test_values_under_a_header_that_could_mean_something_else(tmp_path, header):
+    assert_clean(opened(tmp_path, CSV.replace("obs", header), obs=header))
+
+
 def test_excel(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"About": ["text"]}).to_excel(book, sheet_name="notes", index=False)

@@ -106,6 +106,11 @@ def test_wrong_units_are_refused_and_can_be_overridden(tmp_path, model, obs, tru
     assert cb.open_ensemble({"path": path, "check": False}, obs).forecast.mean().compute() == model.to_array().mean()
 
 
+def test_rain_is_not_compared_with_wind():
+    with pytest.raises(cb.InputError, match="measure different things"):
+        cb.open_ensemble(field(values=3, name="sfcWind", units="m/s"), rain())
+
+
 def test_wrong_units_in_large_chunks_are_refused_at_the_first_read(tmp_path):
     big = {"lat": np.arange(120) / 2, "lon": np.arange(120) / 2}
     path = save(
@@ -174,7 +179,7 @@ def test_all_mistakes_come_at_once(tmp_path):
     models = {
         "a": tmp_path / "broken.nc",
         "b": tmp_path / "absent.nc",
-        "c": field(units="m"),
+        "c": field(name="zg", units="m"),
         "d": field(lon=[90.0, 91]),
         "e": field(),
     }
