@@ -1,4 +1,4 @@
-"""Projections: the cost beside a forecast fit. `python benchmarks/bench_projection.py` prints the perfect-model skill."""
+"""Projections: the cost beside a forecast fit. Run as a script, it prints the perfect-model skill."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -49,7 +49,7 @@ def rows(quick: bool) -> Iterator[Row]:
 
     def by_hand() -> xr.DataArray:
         before, after = (forecast.sel(time=slice(*map(str, years))).mean("time") for years in PERIODS.values())
-        return (after - before).weighted(fit.weights).quantile([0.05, 0.95], "model")
+        return (after - before).weighted(fit.weights).quantile([0.05, 0.95], dim="model")
 
     ours = best_time(lambda: fit.change(forecast, **PERIODS).quantile([0.05, 0.95]))
     yield Row("change, two quantiles", case, ours, "xarray's weighted quantile", best_time(by_hand))

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=recipe.schema.json
 #
-# Global warming by 2100: CMIP6 models, constrained by the warming that HadCRUT5 shows.
+# Global warming by 2100: CMIP6 models, weighted by the warming that HadCRUT5 shows.
 # The data lie in a folder `shared` beside the checkout.
 title: Global mean temperature
 models: &models
@@ -9,7 +9,7 @@ models: &models
 obs: &observed ../../shared/data/global_mean_tas/HadCRUT.5.0.1.0.analysis.summary_series.global.annual.csv
 fit:
   training: [1980, 2022] # the file's 2023 is not a whole year
-  constrain: {models: *models, obs: *observed}
+  # constrain: {models: *models, obs: *observed} # shifts each model instead, and leaves the weights equal
 change:
   scenarios: [ssp245, ssp585]
   baseline: [1995, 2014]

@@ -46,21 +46,25 @@ def map_cells(
     }
     layout = function(empty, (1,) * len(horizontal))
     sizes = {dim: size for dims, array in layout.values() for dim, size in zip(dims, array.shape[1:], strict=True)}
+    # An output that is shorter than the inputs along one of their dimensions goes by another name for it meanwhile.
+    alias = {dim: f"{dim} out" if first.sizes.get(dim, size) != size else dim for dim, size in sizes.items()}
     results = xr.apply_ufunc(
         partial(_in_batches, function, {name: len(dims) for name, dims in cores.items()}, len(horizontal), batch),
         *variables.values(),
         input_core_dims=list(cores.values()),
-        output_core_dims=[list(dims) for dims, _ in layout.values()],
+        output_core_dims=[[alias[dim] for dim in dims] for dims, _ in layout.values()],
         dask="parallelized",
         output_dtypes=[array.dtype for _, array in layout.values()],
-        dask_gufunc_kwargs={"output_sizes": sizes},
+        dask_gufunc_kwargs={"output_sizes": {alias[dim]: size for dim, size in sizes.items()}},
         keep_attrs=False,
     )
     results = results if isinstance(results, tuple) else (results,)
     order = [dim for array in inputs.values() for dim in array.dims if dim not in core]
     data = xr.Dataset(
         {
-            name: variable.isel(interior).transpose(*dims, *dict.fromkeys(order))
+            name: xr.Variable((*variable.dims[: variable.ndim - len(dims)], *dims), variable.data)
+            .isel(interior)
+            .transpose(*dims, *dict.fromkeys(order))
             for (name, (dims, _)), variable in zip(layout.items(), results, strict=True)
         }
     )
@@ -68,7 +72,7 @@ def map_cells(
         name: coord.variable
         for array in reversed(list(inputs.values()))
         for name, coord in array.coords.items()
-        if set(coord.dims) <= set(data.dims) and name not in data and (coord.ndim or name not in data.dims)
+        if coord.sizes.items() <= data.sizes.items() and name not in data and (coord.ndim or name not in data.dims)
     }
     data = data.assign_coords(coords)
     return data if lazy else data.compute(scheduler="synchronous")
@@ -87,6 +91,8 @@ def _in_batches(
     ]
     batch = math.prod(shape) if horizontal else max(1, values // max(map(math.prod, cores)))
     batch -= batch % 16 if batch > 16 and not horizontal else 0
+    # Once glibc has freed a block this large, it keeps smaller ones, and batches stop faulting in their scratch anew.
+    np.empty(31 * 2**20, np.uint8)
     results: list[np.ndarray] = []
     for start in range(0, cells, batch):
         outputs = function({name: array[start : start + batch] for name, array in zip(ranks, flat, strict=True)}, shape)

@@ -5,7 +5,7 @@ import numpy as np
 from climbma.kernels.compiling import helper, kernel
 
 # The last axis of what `forced_responses` fills.
-SLOPE, LEVEL, LEVERAGE, VARIANCE, PERSISTENCE, JITTER = range(6)
+SLOPE, LEVERAGE, VARIANCE, PERSISTENCE, JITTER = range(5)
 
 
 @kernel
@@ -114,7 +114,7 @@ def forced_responses(x: np.ndarray, s: np.ndarray, u: np.ndarray, least: int, ou
             if count < least:
                 own.fill(np.nan)
                 continue
-            own[SLOPE], own[LEVEL], own[LEVERAGE] = slope, level, leverage / squares**2
+            own[SLOPE], own[LEVERAGE] = slope, leverage / squares**2
             own[VARIANCE] = variance / n * count / (count - 2)
             own[PERSISTENCE] = lagged / (lagged + 0.5 * steps) if steps > 0 else 0.0
             own[JITTER] = 0.5 * steps / pairs if pairs > 0 else 0.0

@@ -81,6 +81,10 @@ def change_maps(change: Any, *, select: Mapping[str, Any] | None = None, title: 
     data = with_scenario_names(pick(data, select, ["scenario"]).compute())
     along = "scenario" if "scenario" in data.dims else None
     mean, mark = data["mean"], Mark(data["agreement"] < AGREEMENT - 1e-9, DISAGREEMENT, "hatch")
-    sheet = Sheet(title or subject(data.attrs) or "Change", caption(mean, "Weighted mean", periods(data.attrs)), data)
+    sheet = Sheet(
+        title or subject(data.attrs) or "Change",
+        caption(mean, subject(data.attrs) if title else "", "weighted mean", periods(data.attrs)),
+        data,
+    )
     draw(sheet, Layer(mean, change_scale(mean, data.attrs), along, None if along else ["Mean change"], [mark]))
     return sheet.finish()

@@ -69,7 +69,11 @@ def plumes(plume: xr.Dataset, *, select: Mapping[str, Any] | None = None, title:
     scenarios = data["scenario"].values.tolist()
     colours = [COLOURS.get(name, PALETTE[i % len(PALETTE)]) for i, name in enumerate(scenarios)]
     baseline, period = (str(data.attrs.get(key, "")).replace("-", "\N{EN DASH}") for key in ("baseline", "period"))
-    sheet = Sheet(title or subject(data.attrs) or "Change", caption(data, f"Relative to {baseline}"), data)
+    sheet = Sheet(
+        title or subject(data.attrs) or "Change",
+        caption(data, subject(data.attrs) if title else "", f"relative to {baseline}"),
+        data,
+    )
     side, height = max(_PITCH * len(scenarios), 0.75), 2.9 if count == 1 else 1.8
     width = INNER - _LEFT - side - 0.2
     for index, label in zip(np.ndindex(*(data.sizes[dim] for dim in cells)), combined_labels(data, cells), strict=True):

@@ -14,6 +14,7 @@ from climbma.bma.job import Job
 from climbma.bma.options import Options
 from climbma.bma.parameters import describe
 from climbma.bma.projection.change import years_from
+from climbma.bma.projection.constraint import series_of
 from climbma.bma.projection.relatives import find_families
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import ClimbmaWarning, InputError
@@ -67,7 +68,7 @@ def perfect_model_test(
     if options.get("kind") == "forecast":
         raise InputError("The perfect-model test is for projections. Use cross_validate for forecasts.")
     if isinstance(pair := options.get("constrain"), tuple | list) and len(pair) == 2:
-        series = labelled(pair[0], ("time", "model"), "constrain's first series, the models',")
+        series = series_of(pair[0], ("time", "model"))
         options["constrain"] = (series, series.fillna(0).sum("model").drop_attrs())  # each truth's takes its place
     given = Options.parse(options | {"kind": "projection", "training": training})
     job = Job.of(forecast, _as_obs(forecast, names[0]), given)

@@ -91,10 +91,10 @@ def _wide(data: xr.Dataset, along: str = "quantile") -> pd.DataFrame:
 
 def change_figures(results: Results) -> Files:
     change, weights = results.products["change"], results.products["fit"].weights
-    yield "change.png", cb.plot.change_maps(change)
+    yield "change.png", cb.plot.change_maps(change, title=results.recipe.title)
     if "region" in change.dims and not set(STEP_DIMS) & set(change.dims):
         with suppress(InputError):  # other regions than the IPCC's, or their polygons have not been downloaded
-            yield "change_regions.png", cb.plot.region_map(change)
+            yield "change_regions.png", cb.plot.region_map(change, title=results.recipe.title)
     if change["mean"].size <= MOST_TABLE_CELLS * change.sizes["scenario"] and not {"lat", "lon"} <= set(change.dims):
         yield "change.csv", csv(_wide(change.drop_vars("model_change")))
     listed = [dim for dim in ("region", "station") if weights.sizes.get(dim, np.inf) <= MOST_TABLE_CELLS]
@@ -125,21 +125,25 @@ def _complete(obs: xr.DataArray, observed: xr.DataArray) -> xr.DataArray:
     return (obs - usual + regional_mean(usual.where(observed))).assign_attrs(obs.attrs) if obs.ndim > 1 else obs
 
 
+def _called(scenario: str) -> str:
+    return "" if scenario == UNNAMED else f"{scenario}. "
+
+
 def summarise_plume(results: Results) -> dict[str, Any]:
     plume = results.products["plume"].transpose("scenario", ...)
     ranges = {name: plume[name] for name in ("quantiles", "equal_quantiles", "effective_models")}
     for own in plume["quantiles"]:
         low, _, middle, _, high = own.values
         results.summary["notes"].append(
-            f"{own['scenario'].item()}, {plume.attrs['period']} against {plume.attrs['baseline']}: the regional mean "
-            f"changes by {middle:.3g} {plume.attrs.get('units', '')} (very likely {low:.3g} to {high:.3g})."
+            f"{_called(own['scenario'].item())}{plume.attrs['period']} against {plume.attrs['baseline']}: the "
+            f"region's mean changes by {middle:.3g} {plume.attrs.get('units', '')} (very likely {low:.3g} to {high:.3g})."
         )
     return {"regional_change": ranges}
 
 
 def plume_figures(results: Results) -> Files:
     plume = results.products["plume"]
-    yield "plume.png", cb.plot.plumes(plume)
+    yield "plume.png", cb.plot.plumes(plume, title=results.recipe.title)
     yearly = plume[["yearly_quantiles", "obs"]].rename(yearly_quantiles="quantiles").transpose("scenario", ...)
     yield "plume.csv", csv(_wide(yearly))
     yield "regional_change.csv", csv(_wide(plume[["quantiles", "equal_quantiles"]]))
@@ -180,8 +184,12 @@ def summarise_perfect_model(results: Results) -> dict[str, Any]:
     for name in means["scenario"].values:
         own = means.sel({"scenario": name, "method": "bma"})
         results.summary["notes"].append(
-            f"{name}, with each model as the truth: CRPSS {own['crpss'].item():+.1%} against equal weights, and "
+            f"{_called(name)}With each model as the truth: CRPSS {own['crpss'].item():+.1%} against equal weights, and "
             f"{own['coverage_90'].item():.0%} of the truths inside the 90% range."
+        )
+    if "skill" in results.products:
+        results.summary["notes"].append(
+            "Judge a projection by that test: held-out years mostly score the models' weather."
         )
     return {"perfect_model": dict(means.items())}
 

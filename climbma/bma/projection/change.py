@@ -148,7 +148,7 @@ def change(fit: "Fit", scenario: Any, baseline: Any, period: Any, percent: bool,
     )
     subject = attrs.get("long_name") or attrs.get("variable")
     attrs = {key: attrs[key] for key in (*CARRIED, "kind", "training_period") if key in attrs} | {
-        "long_name": f"change in {subject}" if subject else "change",
+        "long_name": f"Change in {subject}" if subject else "Change",
         "family": "normal",
         "baseline": f"{baseline[0]}-{baseline[-1]}",
         "period": f"{period[0]}-{period[-1]}",

@@ -74,9 +74,16 @@ def fit_climate(f: np.ndarray, y: np.ndarray, s: np.ndarray, times: Timeline, te
     return params | ({"model_ratio": gain} if terms > 1 and is_ratio(options) else {})
 
 
+def or_zero(values: np.ndarray) -> np.ndarray:
+    """The values, with 0 for each that is not finite."""
+    return np.where(np.isfinite(values), values, 0.0)
+
+
 def known_mean(values: np.ndarray) -> np.ndarray:
     """The mean along the last axis of the values that exist, or NaN."""
     known = np.isfinite(values)
+    if values.shape[-1] and known.all():
+        return values.sum(-1) / values.shape[-1]
     count = known.sum(-1)
     return np.where(count > 0, np.where(known, values, 0).sum(-1) / count.clip(1), np.nan)
 

@@ -22,8 +22,7 @@ def from_series(pair: Sequence[Any]) -> Constraint:
     """Yearly means of (model_series, observed_series), on the years that both have."""
     if len(pair) != 2:
         raise InputError(f"constrain takes two series, (model_series, observed_series), not {len(pair)}.")
-    models = labelled(pair[0], ("time", "model"), "constrain's first series, the models',")
-    observed = labelled(pair[1], ("time",), "constrain's second series, the observed one,")
+    models, observed = series_of(pair[0], ("time", "model")), series_of(pair[1], ("time",))
     models = in_units(models, observed.attrs.get("units"))
     table, record = _yearly(models, ("time", "model")), _yearly(observed, ("time",))[0].dropna()
     table = table.reindex(record.index).dropna(how="all")
@@ -33,6 +32,13 @@ def from_series(pair: Sequence[Any]) -> Constraint:
         observed=record[table.index].tolist(),
         models=dict(zip(model_names(models), lists, strict=True)),
     )
+
+
+def series_of(given: Any, dims: tuple[str, ...]) -> xr.DataArray:
+    """One of the two series. Its time may be called `year`, as it is after a groupby."""
+    if isinstance(given, xr.DataArray) and "year" in given.dims and "time" not in given.coords:
+        given = given.rename(year="time")
+    return labelled(given, dims, f"constrain's {'model' if 'model' in dims else 'observed'} series")
 
 
 def _yearly(series: xr.DataArray, dims: tuple[str, ...]) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The four steps of `Family` for projections, whatever the variable."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from climbma.bma.distribution import Distribution, Gammas, Normals
@@ -7,12 +9,11 @@ from climbma.bma.families.gamma import nonnegative
 from climbma.bma.options import Options
 from climbma.bma.plan import Params, Plan
 from climbma.bma.projection import climate, quantile_delta, response
-from climbma.bma.sample import Corrected, Sample, pair_sums
+from climbma.bma.sample import Corrected, Sample
 from climbma.bma.search import Effort
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
 from climbma.kernels import projection
-from climbma.kernels.bias import COUNT, YY
 
 SHAPES = (0.25, 1e6)  # the least and greatest shape of a gamma kernel
 FITTED = ("weights", "prior_weights", "multiplicity", "response_error", "constraint_error")
@@ -36,15 +37,11 @@ def sample(
 
 
 def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
-    """The sample as yearly means, with each model's forced response for its component."""
+    """Each model's forced response against the observed one. The findings are in `sample.extra`."""
     years = response.yearly(sample, active, plan.timeline.calendar)
-    found = years.regress(years.series)
-    mean = np.where(active[..., None], response.smoothed(years, found), np.nan)
-    observed = np.ascontiguousarray(years.series[:, 0])
-    extra = response.weigh(years, found, active, plan) | {"wet": np.asarray(sample.extra["wet"].any(1))}
-    yearly = Sample(mean, observed, observed, years.s, extra)
-    squares = np.einsum("ckt,ct->ck", (np.nan_to_num(observed)[:, None] - mean) ** 2, years.s)
-    return Corrected(yearly, active, {}, mean, squares / years.s.sum(1, keepdims=True).clip(1e-300), pair_sums(yearly))
+    found = response.weigh(years, years.regress(years.series), active, plan)
+    found["wet"] = np.asarray(sample.extra["wet"].any(1))
+    return Corrected(replace(sample, extra=found), active, {}, sample.x, found["response_error"] ** 2, np.empty(0))
 
 
 def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: Effort) -> Params:
@@ -52,15 +49,14 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     found = data.sample.extra
     if free:
         weights = found["weights"]
-    elif (equal := (np.nan_to_num(weights - plan.equal_weights(data.active)) == 0).all(1, keepdims=True)).any():
+    elif (equal := (climate.or_zero(weights - plan.equal_weights(data.active)) == 0).all(1, keepdims=True)).any():
         found = found | {"response_error": np.where(equal, 0.0, found["response_error"])}  # they have learnt nothing
     params = {name: np.where(data.active, (found | {"weights": weights})[name], np.nan) for name in FITTED}
-    fitted, shares = data.active.any(1), np.nan_to_num(params["weights"])
+    fitted, shares = data.active.any(1), climate.or_zero(params["weights"])
     logs = np.log(shares, where=shares > 0, out=np.full_like(shares, -np.inf)) + found["log_density"]
     params["log_likelihood"] = np.where(fitted, np.logaddexp.reduce(logs, 1), np.nan)
-    constant = ~(data.sums[..., YY] > 0).any(1) & (data.sums[..., COUNT] > 1).any(1)
     dry = ~found["wet"] & (plan.options.family != "normal")
-    params["status"] = np.where(dry, Status.ALL_DRY, constant * Status.CONSTANT_OBSERVATIONS)
+    params["status"] = np.where(dry, Status.ALL_DRY, found["constant"] * Status.CONSTANT_OBSERVATIONS)
     return params | ({"trace": params["log_likelihood"][:, None, None]} if effort.trace else {})
 
 
@@ -68,9 +64,9 @@ def mixed(
     x: np.ndarray, params: Params, noise: np.ndarray, observed_noise: np.ndarray, bins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Constrain x (cell, model, time) in place. Returns the models' shares and the variance (cell, time) about each."""
-    fitted = np.nan_to_num(np.stack([params[name] for name in FITTED], 1))
+    fitted = climate.or_zero(np.stack([params[name] for name in FITTED], 1))
     shares, variance = np.empty_like(x), np.empty((len(x), x.shape[2]))
-    noise, observed_noise = (np.ascontiguousarray(np.nan_to_num(array)) for array in (noise, observed_noise))
+    noise, observed_noise = (np.ascontiguousarray(climate.or_zero(array)) for array in (noise, observed_noise))
     projection.project(x, np.ascontiguousarray(fitted), noise, observed_noise, bins, shares, variance)
     return shares, variance
 
@@ -98,7 +94,7 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
     if options.family == "normal":
         return normals(f, shares, variance, level)
 
-    f += np.nan_to_num(level)[:, None]
+    f += climate.or_zero(level)[:, None]
     wet = (shares > 0) & (f > 1e-9 * level[:, None])
     zero = np.where(np.isnan(variance), 1.0, np.einsum("ckt,ckt->ct", shares, ~wet))
     shares, f = shares * wet, np.where(wet, f, 1.0)

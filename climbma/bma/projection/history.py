@@ -31,11 +31,15 @@ def yearly_means(
 ) -> np.ndarray:
     """Corrected anomalies (cell, model, year) from these rows of f, for sorted years. NaN for a year with no row."""
     labels = years_of(times, options)
-    rows, means = rows[np.isin(labels[rows], years)], np.full((*f.shape[:2], len(years)), np.nan)
-    if len(rows):
-        x = checked(gather(f, rows), options)
-        climate.to_anomalies(x, times[rows], params)
-        binned_means(x, np.ones((len(x), len(rows))), np.searchsorted(years, labels[rows]).astype(np.uint64), means)
+    rows, shape = rows[np.isin(labels[rows], years)], (*f.shape[:2], len(years))
+    if not len(rows):
+        return np.full(shape, np.nan)
+    x = checked(gather(f, rows), options)
+    climate.to_anomalies(x, times[rows], params)
+    if np.array_equal(labels[rows], years):
+        return x
+    means = np.empty(shape)
+    binned_means(x, np.ones((len(x), len(rows))), np.searchsorted(years, labels[rows]).astype(np.uint64), means)
     return means
 
 
@@ -50,10 +54,11 @@ def with_history(params: Params, f: np.ndarray, plan: Plan) -> Params:
     if plan.options.kind != "projection" or "model_cycle" not in params or not plan.timeline.calendar:
         return params
     part, years = plan.part_of(np.arange(len(plan.timeline))), kept_years(plan)
+    correction: Params = {name: params[name] for name in ("model_cycle", "model_ratio", "slope") if name in params}
     means = [
         yearly_means(
             f, plan.timeline, whole_years(plan.timeline, np.flatnonzero(part == index), plan.options), years,
-            one_part(params, index), plan.options,
+            one_part(correction, index), plan.options,
         )
         for index in range(len(plan.labels()))
     ]  # fmt: skip

@@ -9,7 +9,7 @@ from climbma.bma.projection import climate
 from climbma.bma.projection.constraint import at_years
 from climbma.bma.sample import Sample
 from climbma.kernels import projection
-from climbma.kernels.projection import JITTER, LEVEL, LEVERAGE, PERSISTENCE, SLOPE, VARIANCE
+from climbma.kernels.projection import JITTER, LEVERAGE, PERSISTENCE, SLOPE, VARIANCE
 
 LEAST_SIGNAL = 0.1  # of the variance between the models' responses: this much always counts as forced
 MOST_PERSISTENCE = 0.8
@@ -26,7 +26,7 @@ class Years(NamedTuple):
 
     def regress(self, series: np.ndarray) -> np.ndarray:
         """What `kernels.projection.forced_responses` finds for (cell, series, year)."""
-        found = np.empty((*series.shape[:2], 6))
+        found = np.empty((*series.shape[:2], 5))
         projection.forced_responses(series, self.s, self.u, MIN_SAMPLES, found)
         return found
 
@@ -47,16 +47,6 @@ def yearly(sample: Sample, active: np.ndarray, calendar: bool) -> Years:
         s[age >= climate.RESPONSE_YEARS] = 0
     s /= s.max(1, keepdims=True).clip(1e-300)
     return Years(labels, np.concatenate([observed, modelled], 1), s, climate.forcing(age, calendar))
-
-
-def smoothed(years: Years, found: np.ndarray) -> np.ndarray:
-    """Each model's forced response (cell, model, year), about the observed mean."""
-    shape = years.u - (years.s * years.u).sum(1, keepdims=True) / years.s.sum(1, keepdims=True).clip(1e-300)
-    level = found[:, :1, LEVEL] + found[:, :1, SLOPE] * (years.u - shape)[:, :1]
-    slope = np.where(
-        np.isnan(found[:, 1:, SLOPE]), climate.known_mean(found[:, 1:, SLOPE])[:, None], found[:, 1:, SLOPE]
-    )
-    return np.nan_to_num(level[..., None] + slope[..., None] * shape[:, None])
 
 
 def _copies(years: Years, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,24 +73,26 @@ def _copies(years: Years, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def independence(years: Years, found: np.ndarray, active: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
     """The prior weights (cell, model), and each model's multiplicity: the number of its runs and copies."""
-    prior = np.nan_to_num(plan.equal_weights(active))
+    prior = climate.or_zero(plan.equal_weights(active))
     runs, kin = ((index[:, None] == index).astype(float) for index in (plan.group, plan.family))
     copies = (active @ runs).clip(1)
-    if plan.options.independence:
-        cells, alike = _copies(years, found)
+    cells, alike = _copies(years, found) if plan.options.independence else (np.zeros(0, int), runs)
+    if len(cells):
 
         def extended(declared: np.ndarray) -> np.ndarray:
+            if declared.sum() == len(declared):
+                return alike * active[cells, None]
             through = np.minimum(declared @ alike, 1)  # a copy belongs where its original does
             return np.maximum(through, through.swapaxes(1, 2)) * active[cells, None]
 
         def share(related: np.ndarray) -> np.ndarray:
             """Each model's part of one weight: split among its family's distinct models, then among its copies."""
-            return 1 / (copies[cells] * (related / copies[cells, None]).sum(2).clip(1e-9))
+            return 1 / (copies[cells] * (related @ (1 / copies[cells, :, None]))[..., 0].clip(1e-9))
 
         declared = share(kin * active[cells, None])
         copies[cells] = extended(runs).sum(2).clip(1)
         prior[cells] *= share(extended(kin)) / declared
-    return _normalised(np.nan_to_num(_shared(np.where(active, prior, np.nan), plan.group)[0])), copies
+    return _normalised(climate.or_zero(_shared(np.where(active, prior, np.nan), plan.group)[0])), copies
 
 
 def _shared(values: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,9 +129,9 @@ def weigh(years: Years, found: np.ndarray, active: np.ndarray, plan: Plan) -> Pa
         # The constraint corrects for the large-scale error, so the weights judge only the rest of the local one.
         error = error - large * _over_models(p, about * error) / _over_models(p, about**2).clip(1e-300)
 
-    persistence = _over_models(p, np.nan_to_num(found[:, 1:, PERSISTENCE])).clip(0, MOST_PERSISTENCE)
-    noise = np.nan_to_num(found[..., VARIANCE] * found[..., LEVERAGE]) * (1 + persistence) / (1 - persistence)
-    observed, own = noise[:, :1], np.nan_to_num(_shared(np.where(judged, noise[:, 1:], np.nan), plan.group)[0]) / runs
+    persistence = _over_models(p, climate.or_zero(found[:, 1:, PERSISTENCE])).clip(0, MOST_PERSISTENCE)
+    noise = climate.or_zero(found[..., VARIANCE] * found[..., LEVERAGE]) * (1 + persistence) / (1 - persistence)
+    observed, own = noise[:, :1], climate.or_zero(_shared(np.where(judged, noise[:, 1:], np.nan), plan.group)[0]) / runs
     typical, mean = _over_models(p, own), _over_models(p, error)
     between = _over_models(p, (error - mean) ** 2) / (1 - _over_models(p, p * copies)).clip(1 / 3)
     informed = between > 1e-9 * (typical + observed + mean**2)
@@ -165,6 +157,7 @@ def weigh(years: Years, found: np.ndarray, active: np.ndarray, plan: Plan) -> Pa
         "multiplicity": copies,
         "response_error": error * informed,
         "constraint_error": large,
+        "constant": found[:, 0, VARIANCE] + found[:, 0, SLOPE] ** 2 == 0,
         "log_density": -0.5 * (np.minimum(error**2, 1e100 * total) / total + np.log(2 * np.pi * total)),
     }
 
