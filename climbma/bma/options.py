@@ -113,7 +113,7 @@ class Options(BaseModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.pool and self.over:
-            raise ValueError("pool borrows between cells, but over gives them all one fit. Drop one of the two")
+            raise ValueError("`pool` borrows between cells, but `over` gives them all one fit. Drop one of the two")
         if self.weighting != "mcmc" and (self.draws or self.screen):
             raise ValueError("draws and screen are for weighting='mcmc'. Set that, or drop them")
         if self.weighting == "mcmc" and self.pool:

@@ -9,7 +9,9 @@ from climbma.bma.timeline import Timeline
 from climbma.kernels.cycle import remove_cycle, standardise
 
 LONG_RECORD = 5.5  # years, from which twelve separate means are worth their noise
-MODEL_SCALE_FLOOR = 0.2  # of its yearly figure: a month that never varied must not blow a new forecast up
+# A month that hardly varied, or was dry by chance, must not blow a new forecast up. As the share of a model's values
+# that are dry goes from 0 to 0.1, the floor of its monthly spreads goes from 0.2 to 0.8 of the year's.
+MODEL_SCALE_FLOOR = (0, 0.1), (0.2, 0.8)
 TERMS = {1: "mean", 12: "monthly means", 7: (3, False), 13: (6, False), 11: (3, True), 17: (6, True)}
 
 
@@ -72,7 +74,8 @@ def model_anomalies(f: np.ndarray, timeline: Timeline, observed: Anomalies, plan
         typical = np.sqrt(
             np.nansum(cycle.scale**2, -1, keepdims=True) / np.isfinite(cycle.scale).sum(-1, keepdims=True).clip(1)
         )
-        scale = np.maximum(cycle.scale, MODEL_SCALE_FLOOR * typical)
+        zeros = (f == 0).mean(-1, keepdims=True) if plan.options.family != "normal" else 0.0
+        scale = np.maximum(cycle.scale, np.interp(zeros, *MODEL_SCALE_FLOOR) * typical)
     standardise(cycle.anomaly, _bins(timeline, terms), np.empty((0, 0)), np.empty((0, 0, 0)), scale)
     params = {
         "obs_cycle": observed.terms,

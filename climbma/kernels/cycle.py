@@ -27,6 +27,42 @@ def _month_means(x: np.ndarray, month: np.ndarray, terms: np.ndarray, count: np.
 
 
 @helper
+def _shrunk_means(x: np.ndarray, month: np.ndarray, terms: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """As `_month_means`, but each month borrows from its neighbours, since it may have few wet values or none.
+
+    It borrows as many values as the relative variance within months is times that of months about their neighbours.
+    """
+    table.fill(0.0)
+    sums, count, lent, months = table[0], table[1], table[2], len(terms)
+    size = total = 0.0
+    for t in range(len(x)):
+        if x[t] == x[t]:
+            sums[month[t]] += x[t]
+            count[month[t]] += 1
+            size, total = size + 1, total + x[t]
+    within = between = noise = seen = 0.0
+    floor = 0.5 * total / size + 1e-300  # what keeps ratios to a dry month's mean in bounds
+    for t in range(len(x)):
+        if x[t] == x[t]:
+            mean = sums[month[t]] / count[month[t]]
+            within += ((x[t] - mean) / (mean + floor)) ** 2
+    for m in range(months):
+        before, after = m - 1, m + 1 - months
+        near = count[before] + count[after] + 0.5
+        lent[m] = (sums[before] + sums[after] + 0.5 * total / size) / near
+        if count[m] > 0:
+            apart = (sums[m] / count[m] - lent[m]) / (0.5 * (sums[m] / count[m] + lent[m]) + floor)
+            between, noise, seen = between + apart**2, noise + 1 / count[m] + 1 / near, seen + 1
+    within = within / (size - seen) if size > seen + 2 else between
+    borrowed = within / larger((between - within * noise) / seen, 0.1 * within) if within > 0 else 1e-13
+    for m in range(months):
+        terms[m] = (sums[m] + borrowed * lent[m]) / (count[m] + borrowed)
+    for t in range(len(x)):
+        m = month[t]
+        out[t] = x[t] - ((sums[m] - x[t]) + borrowed * lent[m]) / ((count[m] - 1) + borrowed)
+
+
+@helper
 def _project(x: np.ndarray, basis: np.ndarray, start: int, normal: np.ndarray, work: np.ndarray) -> None:
     """Solve the normal equations for a stretch of values. The solution is row n of `work`."""
     n = len(basis)
@@ -101,9 +137,10 @@ def _spreads(
         top = larger(means[m], top) if len(means) else 1.0
     if not total > size * tiny:
         return 0.0
+    ratio_squares = 0.0
     for m in range(months):
         level[m] = larger(means[m], DRY_FLOOR * top) ** 2 if len(means) else 1.0
-        logs[m] = np.nan
+        logs[m], ratio_squares = np.nan, ratio_squares + squares[m] / level[m]
         if squares[m] > 1e-12 * total:  # 1 / count undoes the bias of a logarithm of few squares
             logs[m] = log(squares[m] / count[m] / level[m]) + 1 / count[m]
             mean_log, seen = mean_log + logs[m], seen + 1
@@ -112,8 +149,11 @@ def _spreads(
         for other in (logs[m - 1], logs[m], logs[m + 1 - months]):
             if other == other:
                 target, weight = target + other, weight + 1
-        varies = logs[m] == logs[m] or len(means) > 0
-        squares[m] = squares[m] + SHRINKAGE * per_year * level[m] * exp(target / weight) if varies else 0.0
+        lent = exp(target / weight) if logs[m] == logs[m] else 0.0
+        if len(means):  # a few wet values can be close by chance, so no month may be far steadier than the year
+            lent = larger(exp(target / weight), 0.3 * ratio_squares / size)
+        squares[m] += SHRINKAGE * per_year * level[m] * lent
+        squares[m] *= lent > 0
         count[m] += SHRINKAGE * per_year
     return total / size
 
@@ -152,6 +192,8 @@ def remove_cycle(
         out = anomaly[series]
         if n:
             _harmonics(x[series], basis, years, work, terms[series], out)
+        elif ratios and months > 1:
+            _shrunk_means(x[series], month, terms[series], table, out)
         else:
             _month_means(x[series], month, terms[series], table[0], out)
         level = 0.0

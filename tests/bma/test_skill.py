@@ -125,3 +125,13 @@ def test_months_that_never_vary_do_not_narrow_the_others():
     mixture = cb.fit(forecast[:, :240], obs[:240]).predict(forecast[:, 240:])
     assert 0.87 < coverage(mixture, obs[240:])[~frozen[240:]].mean() < 0.93
     np.testing.assert_allclose(mixture.quantile(0.95)[frozen[240:]], 271.35)
+
+
+@pytest.mark.parametrize("dry", [0.3, 0.7])
+@pytest.mark.parametrize("years", [3, 5])
+def test_few_wet_months_invent_no_extremes(dry, years):
+    split = 12 * years
+    forecast, obs = rain(split + 60, shape=(15, 15), freq="MS", dry=dry)
+    mixture = cb.fit(forecast[:, :split], obs[:split]).predict(forecast[:, split:])
+    assert mixture.mean().max() < 3 * obs.max()
+    assert mixture.crps(obs).mean() < 0.5 * abs(obs[split:] - obs[:60].values).mean()  # the true climatology's CRPS

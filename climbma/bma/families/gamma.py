@@ -23,6 +23,7 @@ from climbma.kernels.solver import Problem
 
 ROUNDING = 1e-3  # of the largest value: a negative one this small is a zero
 MEAN_FLOOR = 0.1  # robust: of the usual amount, the least that a component's mean may be
+LEAST_SHAPE = 0.2  # robust: over power squared; a low mean beside an unchanged spread must not grow a huge tail
 FEW_WET = 4  # with fewer wet rows the spread is not fitted, but taken as that of an exponential distribution
 DRY_RIDGE = np.array([0.0, 1.0, 1.0])  # robust: prior precisions of the logistic regression's three terms
 TILT_SHRINKAGE = 20.0  # robust: the prior precision of c1's share of the spread
@@ -58,7 +59,7 @@ def sample(
         z, extra["base"] = (z - centre) / scale, centre / scale
         if options.family == "gamma0":
             params["dry_cycle"], extra["offset"] = _dry_cycle(u, times, terms)
-            params["wet_shift"], extra["unshifted"] = _wet_shift(x, u > 0, times, terms), x
+            params["wet_shift"], extra["unshifted"] = _wet_shift(x, u > 0, params["dry_cycle"], times), x
             x = x - params["wet_shift"][..., times.month * (terms > 1)]
     if options.family == "gamma":
         least = np.fmin.reduce(np.where(u > 0, u, np.nan), 1, keepdims=True)
@@ -82,27 +83,37 @@ def _fill_dry_months(
 
 
 def _dry_cycle(u: np.ndarray, times: Timeline, terms: int) -> tuple[np.ndarray, np.ndarray]:
-    """The log odds of a dry row in each month, and at each row without it. Neighbouring months lend half a row."""
+    """The log odds of a dry row in each month, and at each row without it.
+
+    A month borrows from its neighbours: half a row where the months clearly differ, and up to ten where they do not.
+    """
     bins = times.month * (terms > 1)
     is_dry, known = u == 0, np.isfinite(u)
     dry, count = (np.stack([rows[:, bins == m].sum(1) for m in range(terms)], 1) for rows in (is_dry, known))
+    overall = (dry.sum(1, keepdims=True) + 0.05) / (count.sum(1, keepdims=True) + 0.1)
     near_dry, near_count = (a + np.roll(a, 1, 1) + np.roll(a, -1, 1) for a in (dry, count))
-    lent = 0.5 * (near_dry + 0.05) / (near_count + 0.1)
+    near = (near_dry + 0.5 * overall) / (near_count + 0.5)
+    within = (dry * (count - dry) / count.clip(1)).sum(1) / (count - 1).clip(0).sum(1).clip(1)
+    excess = ((count > 0) * ((dry / count.clip(1) - overall) ** 2 - within[:, None] / count.clip(1))).mean(1)
+    borrowed = (within / excess.clip(1e-9)).clip(0.5, 10)[:, None]
 
-    def log_odds(dry: np.ndarray, count: np.ndarray, lent: np.ndarray) -> np.ndarray:
-        return np.log((dry + lent) / (count - dry + 0.5 - lent))
+    def log_odds(dry: np.ndarray, count: np.ndarray, share: np.ndarray) -> np.ndarray:
+        return np.log((dry + borrowed * share) / (count - dry + borrowed * (1 - share)))
 
-    return log_odds(dry, count, lent), log_odds(dry[:, bins] - is_dry, count[:, bins] - known, lent[:, bins])
+    near_rest = (near_dry[:, bins] - is_dry + 0.5 * overall) / (near_count[:, bins] - known + 0.5)
+    return log_odds(dry, count, near), log_odds(dry[:, bins] - is_dry, count[:, bins] - known, near_rest)
 
 
-def _wet_shift(x: np.ndarray, wet: np.ndarray, times: Timeline, terms: int) -> np.ndarray:
-    """Each model's mean anomaly on each month's wet rows. Amounts are regressed on what is left without it.
+def _wet_shift(x: np.ndarray, wet: np.ndarray, log_odds: np.ndarray, times: Timeline) -> np.ndarray:
+    """Each model's expected anomaly on each month's wet rows. Amounts are regressed on what is left without it.
 
     Where rain is rare, it falls when the models are high, which would otherwise pull every month's line down.
+    The shift is taken in proportion to -log P(wet), so that a model needs one number for it and not twelve.
     """
-    used = wet[:, None] & np.isfinite(x)
-    values, bins = np.where(used, x, 0), times.month * (terms > 1)
-    return np.stack([values[..., bins == m].sum(2) / (used[..., bins == m].sum(2) + 1) for m in range(terms)], 2)
+    rarity = np.logaddexp(0, log_odds).clip(0, 2.5)
+    at_rows = np.where(wet[:, None] & np.isfinite(x), seasonal.cycle_at(rarity, times)[:, None], 0)
+    rate = (at_rows * np.nan_to_num(x)).sum(2) / ((at_rows**2).sum(2) + 1)
+    return rate[..., None] * rarity[:, None]
 
 
 def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
@@ -247,6 +258,8 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
     c0, c1 = np.nan_to_num(params["spread_coefficients"].T[..., None, None])
     spread = c0 + c1 * predictor
     shape = np.fmin(x * x / (spread if dry is not None else spread * spread).clip(1e-200), 1e12)
+    if options.preset == "robust":
+        np.maximum(shape, LEAST_SHAPE / (options.power or 1) ** 2, out=shape)
     zero = np.where(c0[:, 0] > 0, 0.0, np.ones_like(known))
     if dry is not None:
         dry = np.fmax(dry, 0) * weights
