@@ -136,7 +136,8 @@ def summarise_plume(results: Results) -> dict[str, Any]:
         low, _, middle, _, high = own.values
         results.summary["notes"].append(
             f"{_called(own['scenario'].item())}{plume.attrs['period']} against {plume.attrs['baseline']}: the "
-            f"region's mean changes by {middle:.3g} {plume.attrs.get('units', '')} (very likely {low:.3g} to {high:.3g})."
+            f"region's mean changes by {middle:.3g} {plume.attrs.get('units', '')} "
+            f"(very likely {low:.3g} to {high:.3g})."
         )
     return {"regional_change": ranges}
 
