@@ -48,7 +48,7 @@ def load(path: Path, **options: object) -> xr.Dataset:
 
 
 def stream(path: Path, **options: object) -> None:
-    for block in cb.open_ensemble(path, **options).forecast.data.blocks.ravel():
+    for block in cb.open_ensemble(path, **options).forecast.data.to_delayed().ravel():
         block.compute(scheduler="synchronous")
 
 

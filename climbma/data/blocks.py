@@ -20,7 +20,7 @@ from climbma.data.regrid import Placement, place
 from climbma.data.runs import Run
 from climbma.data.values import Reader
 
-_MOST_BYTES = 32 * 2**20
+_USUAL_BYTES = 16 * 2**20  # larger arrays come fresh from the system each time, which costs a fifth of a read
 _VALUES_PER_READ = 4_000_000
 
 
@@ -200,7 +200,8 @@ class Target:
 
 def _layout(models: list[list[Terms]], target: Target, n_leads: int, dtype: np.dtype) -> tuple[int, int]:
     """How many periods and how many rows of cells go in a chunk, so that no file's own chunks are read twice."""
-    budget = min(parse_bytes(dask.config.get("array.chunk-size")), _MOST_BYTES) // (dtype.itemsize * n_leads)
+    most = parse_bytes(dask.config.get("array.chunk-size")) // (dtype.itemsize * n_leads)
+    usual = min(most, _USUAL_BYTES // (dtype.itemsize * n_leads))
     cells, periods, bands = target.grid.size, [], []
     for terms in (own for model in models for own in model[:1]):
         piece = terms.run.pieces[0]
@@ -211,12 +212,12 @@ def _layout(models: list[list[Terms]], target: Target, n_leads: int, dtype: np.d
         own_rows = piece.reader.chunks.get(piece.reader.cell_dims[0], 1) if window else 1
         bands.append(own_rows / (window[0].stop - window[0].start) if window else 1)
     together, rows = sorted(periods)[len(periods) // 2], target.grid.shape[0] if target.grid.shape else 1
-    if together * cells <= budget:
-        return budget // (together * cells) * together, rows
-    together = max(min(together, budget * rows // cells), 1)
-    band = max(budget * rows // (cells * together), 1)
+    if together * cells <= usual:
+        return usual // (together * cells) * together, rows
+    together = max(min(together, most * rows // cells), 1)
+    usual_band, widest = (max(values * rows // (cells * together), 1) for values in (usual, most))
     own_band = max(round(sorted(bands)[len(bands) // 2] * rows), 1)
-    return together, band // own_band * own_band or band
+    return together, min(usual_band // own_band * own_band or own_band, widest)
 
 
 def _sizes(total: int, size: int) -> tuple[int, ...]:

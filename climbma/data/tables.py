@@ -124,161 +124,156 @@ def open_table(
     `obs_column` names the observations beside the models. `obs_tables` and `places`, the models' cells, show whether
     the columns are stations.
     """
-    label, variable = str(path), reading.variable or request.variable
-    sheet = _sheet(path, reading, request, obs_column)
-    is_matlab = path.suffix.lower() == ".mat"
-    for remark in sheet.remarks:
-        notes.add(label, remark)
-    times, axis, spent = row_times(sheet, reading)
-    labels, texts, values = _sort_columns(sheet, spent, label, notes)
-    if not values:
-        raise InputError(
-            f"it has no column of values, only {listing(sheet.columns)}. Check the header and the delimiter."
-        )
-    keep = np.ones(len(sheet.lines), bool)
-    if (
-        "variable" in labels
-        and "model" not in labels
-        and not _column(variable, np.unique(labels["variable"]).tolist())
-        and "units" not in labels
-    ):
-        labels["model"] = labels.pop("variable")  # as pandas and R name the column when they melt a wide table
-    if "variable" in labels:
-        held = labels.pop("variable")
-        names = np.unique(held).tolist()
-        if not (
-            variable := _column(variable, names) or (names[0] if len(names) == 1 and not reading.variable else None)
-        ):
-            raise InputError(f"it has the variables {listing(names)}. Choose one with `variable`.")
-        keep = held == variable
-    stated = set(labels.pop("units")[keep]) - {""} if "units" in labels else set()
-    if len(stated) > 1:
-        raise InputError(f"its rows are in different units ({listing(sorted(stated))}). Convert them to one.")
-    decimal = decimal_mark(sheet, values, reading.decimal)
+    table = _Table(path, reading, request, notes, obs_column)
+    data = xr.Dataset(attrs=_identity(table.sheet))
+    if table.months:
+        array = table.rows.by_month(table.numbers(table.months)).assign_attrs(table.attrs(table.months, table.variable))
+        return data.assign({"obs" if request.observed else "forecast": array})
+    if request.observed:
+        return data.assign(obs=table.observations(places))
+    if len(table.obs_like) > 1 and not (table.named_obs or table.chosen or obs_tables or reading.columns):
+        raise InputError(f"several columns could be the observations ({listing(table.obs_like)}). Name one as `obs`.")
+    data["forecast"] = table.forecasts(obs_tables)
+    if (table.observed and len(table.values) > 1) or table.obs_rows.any():
+        data["obs"] = 0  # only a sign: the observations are read by their own request
+    return data
 
-    def numbers(names: list[str]) -> np.ndarray:
-        table = np.column_stack([to_numbers(sheet, name, decimal) for name in names])
-        if (
-            np.any(marked := np.isin(table, _SENTINELS))
-            and table[~marked & ~np.isnan(table)].min(initial=0) > table[marked].max() * 0.9
-        ):
-            notes.add(
-                label, f"{marked.sum():,} values of {listing(f'{v:g}' for v in np.unique(table[marked]))} are missing."
+
+class _Table:
+    """A sheet whose columns have been told apart: times, labels, and the values of models and of observations."""
+
+    def __init__(self, path: Path, reading: Reading, request: Request, notes: Notes, obs_column: str | None) -> None:
+        self.path, self.reading, self.request, self.notes = path, reading, request, notes
+        self.variable = reading.variable or request.variable
+        self.sheet = _sheet(path, reading, request, obs_column)
+        for remark in self.sheet.remarks:
+            notes.add(path, remark)
+        times, axis, spent = row_times(self.sheet, reading)
+        self.labels, texts, self.values = _sort_columns(self.sheet, spent, str(path), notes)
+        if not self.values:
+            raise InputError(
+                f"it has no column of values, only {listing(self.sheet.columns)}. Check the header and the delimiter."
             )
+        keep = self._rows_of_variable()
+        self.units = set(self.labels.pop("units")[keep]) - {""} if "units" in self.labels else set()
+        self.decimal = decimal_mark(self.sheet, self.values, reading.decimal)
+        by_year = times is not None and times.dtype.kind != "M"
+        self.months = _month_columns(self.values, self.variable) if by_year else None
+
+        self.is_matlab = path.suffix.lower() == ".mat"  # whose reader has chosen the variables already
+        self.obs_column = None if self.is_matlab else obs_column
+        self.chosen = None if self.is_matlab else _column(self.variable, self.values)
+        self.named_obs = _column(self.obs_column, self.values)
+        self.obs_like = [name for name in self.values if OBS_NAME.fullmatch(name_and_units(name)[0])]
+        self.observed = self.named_obs or next(iter(self.obs_like), None)
+        self._refuse_absent_variable()
+
+        self.rows = Rows(self.sheet, times, axis, self.labels, keep)
+        is_long = len({*self.values} - {self.observed}) == 1 and not request.observed
+        self.rows.find_label(texts, "model" if is_long else "station", str(path), notes)
+        models = self.labels.get("model", [""] * keep.size)
+        self.obs_rows = np.array([bool(OBS_NAME.fullmatch(name)) or name == obs_column for name in models])
+
+    def _rows_of_variable(self) -> np.ndarray:
+        """Which rows hold the variable wanted, if a column lists several."""
+        if "variable" not in self.labels:
+            return np.ones(len(self.sheet.lines), bool)
+        held = self.labels.pop("variable")
+        names = np.unique(held).tolist()
+        found = _column(self.variable, names)
+        if not found and not {"model", "units"} & self.labels.keys():
+            self.labels["model"] = held  # as pandas and R name the column when they melt a wide table
+            return np.ones(held.size, bool)
+        if not found and (len(names) > 1 or self.reading.variable):
+            raise InputError(f"it has the variables {listing(names)}. Choose one with `variable`.")
+        self.variable = found or names[0]
+        return held == self.variable
+
+    def _refuse_absent_variable(self) -> None:
+        """A source's `variable` names a column, unless it only says what all the columns measure."""
+        if not self.reading.variable or self.chosen or self.months or self.is_matlab:
+            return
+        near = did_you_mean(self.variable, self.values)
+        describes = "model" in self.labels or len(self.values) == 1 or self.variable in self.sheet.metadata.values()
+        if not describes and (self.request.observed or near.startswith("Did")):
+            raise InputError(f"it has no column {self.variable!r}. {near}")
+
+    def numbers(self, names: list[str]) -> np.ndarray:
+        table = np.column_stack([to_numbers(self.sheet, name, self.decimal) for name in names])
+        marked = np.isin(table, _SENTINELS)
+        if marked.any() and table[~marked & ~np.isnan(table)].min(initial=0) > 0.9 * table[marked].max():
+            marks = listing(f"{value:g}" for value in np.unique(table[marked]))
+            self.notes.add(self.path, f"{marked.sum():,} values of {marks} are missing.")
             table[marked] = np.nan
         return table
 
-    def attrs(names: list[str], name: str | None) -> dict[str, Any]:
-        units = stated or {name_and_units(own)[1] or sheet.units.get(own, "") for own in names} - {""}
-        if len(units) > 1 and not reading.units:
+    def attrs(self, names: list[str], variable: str | None) -> dict[str, Any]:
+        units = self.units or {name_and_units(name)[1] or self.sheet.units.get(name, "") for name in names} - {""}
+        if len(units) > 1 and not self.reading.units:
             raise InputError(
-                f"its columns are in different units ({listing(sorted(units))}). Choose one column with "
-                "`variable`, or convert them."
+                f"its values are in different units ({listing(sorted(units))}). Choose one `variable`, or convert them."
             )
-        metadata = sheet.metadata
-        said = {
-            "units": min(units, default=metadata.get("units", metadata.get("unit", ""))),
-            "long_name": metadata.get("variable_longname", ""),
+        above = self.sheet.metadata
+        return {
+            "units": min(units, default=above.get("units", above.get("unit", ""))),
+            "long_name": above.get("variable_longname", ""),
+            "variable": variable or above.get("variable") or "value",
         }
-        return said | {"variable": name or metadata.get("variable") or "value"}
 
-    months = _month_columns(values, variable) if times is not None and times.dtype.kind != "M" else None
-    chosen = None if is_matlab else _column(variable, values)
-    observed = _column(None if is_matlab else obs_column, values)
-    obs_like = [name for name in values if OBS_NAME.fullmatch(name_and_units(name)[0])]
-    if len(obs_like) > 1 and not (observed or chosen or obs_tables or reading.columns):
-        raise InputError(f"several columns could be the observations ({listing(obs_like)}). Name one as `obs`.")
-    observed = observed or next(iter(obs_like), None)
-    if (
-        reading.variable
-        and not (
-            chosen
-            or months
-            or is_matlab
-            or "model" in labels
-            or len(values) == 1
-            or variable in sheet.metadata.values()
-        )
-        and (request.observed or did_you_mean(variable, values).startswith("Did"))
-    ):
-        raise InputError(f"it has no column {variable!r}. {did_you_mean(variable, values)}")
-    rows = Rows(sheet, times, axis, labels, keep)
-    rows.find_label(
-        texts, "model" if len({*values} - {observed}) == 1 and not request.observed else "station", label, notes
-    )
-    is_obs = np.array(
-        [bool(OBS_NAME.fullmatch(name)) or name == obs_column for name in labels.get("model", [""] * keep.size)]
-    )
-
-    data = xr.Dataset(attrs=_identity(sheet))
-    along: str | None
-    name = "obs" if request.observed else "forecast"
-    if months:
-        data[name] = rows.by_month(numbers(months)).assign_attrs(attrs(months, variable))
-        return data
-    if request.observed:
-        own = [chosen] if chosen and (reading.variable or not observed) else [observed] if observed else values
-        stations = _places(places)
-        if (
-            len(own) > 1
-            and reading.columns not in ("stations", "members")
-            and len(stations & {name_and_units(n)[0].lower() for n in own}) < 2
-        ):
+    def observations(self, places: Grid | None) -> xr.DataArray:
+        one = self.chosen if self.chosen and (self.reading.variable or not self.observed) else self.observed
+        own, stations = [one] if one else self.values, _places(places)
+        names = [name_and_units(name)[0] for name in own]
+        are_stations = len(stations & {name.lower() for name in names}) > 1
+        if len(own) > 1 and self.reading.columns not in ("stations", "members") and not are_stations:
             raise InputError(
                 f"it has several columns of values ({listing(own, 20)}). Choose the observations with `variable`, "
                 "or give `columns: stations`."
             )
-        if obs_column and not is_matlab and not _column(obs_column, values) and not is_obs.any():
-            raise InputError(f"it has no column {obs_column!r}. {did_you_mean(obs_column, values)}")
-        along = "member" if reading.columns == "members" else places.dims[0] if places and stations else "station"
-        apart = is_obs.any() or own == [observed]
-        selection = rows.where(is_obs) if is_obs.any() else rows
-        selection = selection.without("model", "member", "scenario", "lead") if apart else selection
-        said = (
-            name_and_units(own[0])[0]
-            if len(own) == 1 and not OBS_NAME.fullmatch(name_and_units(own[0])[0]) and sheet.headed
-            else variable
-        )
-        data["obs"] = selection.spread(numbers(own), own, along if len(own) > 1 else None).assign_attrs(
-            attrs(own, said)
-        )
-        return data
-    own = (
-        [chosen]
-        if chosen and chosen != observed
-        else [name for name in values if name not in (observed, *obs_like)] or values
-    )
-    if len(own) > 2 and (summaries := [name for name in own if _SUMMARY.fullmatch(bare(name))]):
-        notes.add(
-            label, f"The column {listing(map(repr, summaries))} was left out, as a summary of the models.", warn=True
-        )
-        own = [name for name in own if name not in summaries]
-    if "model" in labels and len(own) > 1 and reading.columns is None and not all(map(is_member_name, own)):
-        raise InputError(
-            f"it has several columns of values for each model ({listing(own, 20)}). Choose one with `variable`, "
-            "or give `columns: stations`."
-        )
-    plain = {name_and_units(name)[0].lower() for name in own}
-    if reading.columns is not None:
-        along = reading.columns.removesuffix("s")
-    elif len(own) == 1:
-        is_model = (observed not in (None, own[0]) and not chosen) or name_and_units(own[0])[0] in request.known
-        along = "model" if is_model and "model" not in labels else None
-    elif "model" in sheet.metadata:
-        along = "region" if "regions" in sheet.metadata else "station"
-    elif sheet.headed and not is_matlab and len(plain & _obs_headers(obs_tables, path)) > 1:
-        along = "station"
-    else:
-        along = (
-            "member"
-            if "model" in labels or (all(map(is_member_name, own)) and not re.fullmatch(r"m?[-_]?\d+", own[0], re.I))
-            else "model"
-        )
-    said = name_and_units(own[0])[0] if along is None and "model" in labels else variable
-    data["forecast"] = rows.where(~is_obs).spread(numbers(own), own, along).assign_attrs(attrs(own, said))
-    if (observed and observed not in own) or is_obs.any():
-        data["obs"] = 0  # only a sign: the observations are read by their own request
-    return data
+        if self.obs_column and not self.named_obs and not self.obs_rows.any():
+            raise InputError(f"it has no column {self.obs_column!r}. {did_you_mean(self.obs_column, self.values)}")
+        along = "member" if self.reading.columns == "members" else places.dims[0] if places and stations else "station"
+        rows = self.rows.where(self.obs_rows) if self.obs_rows.any() else self.rows
+        if self.obs_rows.any() or own == [self.observed]:
+            rows = rows.without("model", "member", "scenario", "lead")
+        telling = len(own) == 1 and self.sheet.headed and not OBS_NAME.fullmatch(names[0])
+        array = rows.spread(self.numbers(own), own, along if len(own) > 1 else None)
+        return array.assign_attrs(self.attrs(own, names[0] if telling else self.variable))
+
+    def forecasts(self, obs_tables: Sequence[Source]) -> xr.DataArray:
+        own = [name for name in self.values if name not in (self.observed, *self.obs_like)] or self.values
+        own = [self.chosen] if self.chosen and self.chosen != self.observed else own
+        if len(own) > 2 and (summaries := [name for name in own if _SUMMARY.fullmatch(bare(name))]):
+            left_out = listing(map(repr, summaries))
+            self.notes.add(self.path, f"The column {left_out} was left out, as a summary of the models.", warn=True)
+            own = [name for name in own if name not in summaries]
+        along = self._meaning(own, obs_tables)
+        variable = name_and_units(own[0])[0] if along is None and "model" in self.labels else self.variable
+        array = self.rows.where(~self.obs_rows).spread(self.numbers(own), own, along)
+        return array.assign_attrs(self.attrs(own, variable))
+
+    def _meaning(self, own: list[str], obs_tables: Sequence[Source]) -> str | None:
+        """The dimension along which the columns lie; None for one column that is just the values."""
+        names = [name_and_units(name)[0] for name in own]
+        are_members = all(map(is_member_name, own))
+        if self.reading.columns:
+            return self.reading.columns.removesuffix("s")
+        if "model" in self.labels:
+            if len(own) > 1 and not are_members:
+                raise InputError(
+                    f"it has several columns of values for each model ({listing(own, 20)}). Choose one with "
+                    "`variable`, or give `columns: stations`."
+                )
+            return "member" if len(own) > 1 else None
+        if len(own) == 1:
+            beside_obs = self.observed not in (None, own[0]) and not self.chosen
+            return "model" if beside_obs or names[0] in self.request.known else None
+        if "model" in self.sheet.metadata:
+            return "region" if "regions" in self.sheet.metadata else "station"
+        shared = {name.lower() for name in names} & _obs_headers(obs_tables, self.path)
+        if self.sheet.headed and not self.is_matlab and len(shared) > 1:
+            return "station"
+        return "member" if are_members and not re.fullmatch(r"m?[-_]?\d+", own[0], re.IGNORECASE) else "model"
 
 
 def _identity(sheet: Sheet) -> dict[str, str]:
