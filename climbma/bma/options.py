@@ -113,7 +113,7 @@ class Options(BaseModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.pool and self.over:
-            raise ValueError("`pool` borrows between cells, but `over` gives them all one fit. Drop one of the two")
+            raise ValueError("pool borrows between cells, but over gives them all one fit. Drop one of the two")
         if self.weighting != "mcmc" and (self.draws or self.screen):
             raise ValueError("draws and screen are for weighting='mcmc'. Set that, or drop them")
         if self.weighting == "mcmc" and self.pool:
@@ -143,7 +143,7 @@ class Options(BaseModel):
     @classmethod
     def _explain(cls, key: Any, texts: list[str], given: dict[str, Any]) -> str:
         if key is None:
-            return f"{texts[0][0].upper()}{texts[0][1:]}."
+            return f"These options conflict: {texts[0]}."
         if key not in cls.model_fields:
             return f"There is no option {key!r}. {did_you_mean(key, cls.model_fields)}"
         if key == "constrain":
