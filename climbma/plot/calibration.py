@@ -84,12 +84,12 @@ def _histograms(sheet: Sheet, pit: xr.DataArray) -> None:
     sheet.heading("Where the observation fell in the forecast distribution (PIT)")
     methods, shares = pit["method"].values.tolist(), 100 * pit.transpose("method", "pit_bin").values
     width = 100 / shares.shape[1]
-    top = 1.08 * np.nanmax(shares, initial=1.4 * width)
     panels = sheet.charts([method_name(method) for method in methods], 3, 1.15)
     for ax, method, own in zip(panels, methods, shares, strict=True):
         ax.stairs(np.nan_to_num(own), np.linspace(0, 100, own.size + 1), fill=True, color=_COLOURS.get(method, OTHERS))
         ax.hlines(width, 0, 100, color="white", lw=1.4)
         ax.axhline(width, **DASHED)
+        top = max(1.08 * np.nanmax(own, initial=0), 2 * width)
         ax.set(xlim=(0, 100), ylim=(0, top), xticks=[0, 50, 100], xlabel="Forecast percentile")
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     panels[0].set_ylabel("Observations (%)")

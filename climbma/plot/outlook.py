@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from climbma.common.units import quantity
 from climbma.plot.forecast import few_times
@@ -17,7 +18,7 @@ from climbma.plot.places import map_dims
 from climbma.plot.results import caption, pick, require
 from climbma.plot.scales import Scale
 from climbma.plot.sheet import Sheet
-from climbma.plot.style import styled
+from climbma.plot.style import MUTED, styled
 
 TERCILES = ("Below normal", "Near normal", "Above normal")
 _LEVELS = (40, 50, 60, 70, 100)  # percent: a tercile that leads with less is hardly favoured
@@ -79,8 +80,10 @@ def _maps(sheet: Sheet, percent: xr.DataArray, dry: xr.DataArray, ramps: tuple[t
     undecided, too_dry = 3 * steps, 3 * steps + 1
     code = top.copy(data=np.where(shade < 0, undecided, steps * filled.values.argmax(0) + shade))
     code = code.where(percent.notnull().all("category")).where(~dry, too_dry)
-    names = [*[""] * undecided, f"None reaches {_LEVELS[0]}%", ""]
-    scale = Scale.categories(names, [*(colour for ramp in ramps for colour in ramp), _UNDECIDED, "white"])
+    colours = [*(colour for ramp in ramps for colour in ramp), _UNDECIDED, "white"]
+    scale = Scale.categories([""] * len(colours), colours)  # the colour bars and the key name them
+    if (code == undecided).any():
+        sheet.key(Patch(facecolor=_UNDECIDED, edgecolor=MUTED, lw=0.4), f"No tercile reaches {_LEVELS[0]}%")
     marks = [Mark(dry, "Too dry for terciles", "hatch")] if dry.any() else []
     draw(sheet, Layer(code, scale, titles=[""], marks=marks))
     norm = BoundaryNorm(_LEVELS, steps)

@@ -102,7 +102,9 @@ def bars(sheet: Sheet, layer: Layer) -> Axes:
     lengths = np.nan_to_num(values)
     colours = layer.scale.colours(values)
     drawn = ax.barh(np.arange(len(names)), lengths, height=0.72, color=colours, edgecolor=MUTED, linewidth=0.4)
-    words = [layer.scale.words(value, finer=1) or "no data" for value in values]
+    sizes = np.abs(lengths[lengths != 0])
+    dwarfed = int(min(np.log10(sizes.max() / np.median(sizes)), 3)) if sizes.size else 0  # by one outsized bar
+    words = [layer.scale.words(value, finer=1 + dwarfed) or "no data" for value in values]
     for mark, mask in zip(layer.marks, masks, strict=True):
         for place in np.flatnonzero(mask).tolist():
             if mark.kind == "hatch":

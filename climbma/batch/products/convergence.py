@@ -45,7 +45,7 @@ def compute(tile: "Tile") -> xr.Dataset:
         end = passes["trained_to"].values[hardest["trained_to"]]
         dates = ensemble.indexes["time"]
         ensemble = ensemble.isel(time=dates.isin(dates[dates <= end].unique()[-window:]))
-        options |= dict.fromkeys(["sliding", "training", "gaps"]) | {"anomalies": False}
+        options |= dict.fromkeys(["sliding", "training", "gaps"])
         sample = ", ".join(filter(None, [sample, "one training window"]))
     traces = {}
     for solver, name in list(SOLVERS.items())[: 1 + (ensemble.forecast.size * starts <= MOST_EM_WORK)]:

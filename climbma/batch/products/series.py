@@ -32,14 +32,13 @@ def compute(tile: "Tile") -> xr.Dataset:
 
 def summarise(results: Results) -> dict[str, Any]:
     weights = results.products["weight_series"].weights
-    # One year at a time, since all years of a large grid may not fit in memory.
-    years = [mean_weights(weights.isel(year=[i]), ["year", *STEP_DIMS]) for i in range(weights.sizes["year"])]
-    mean = results.shared["weight_series"] = xr.concat(years, "year").assign_attrs(weights.attrs)
+    mean = results.shared["weight_series"] = mean_weights(weights, ["year", *STEP_DIMS]).assign_attrs(weights.attrs)
     return {"weight_series": mean_weights(mean, ["year"]).transpose("model", "year")}
 
 
 def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
     mean, series = results.shared["weight_series"], results.products["weight_series"]
+    series = series.assign_attrs(variable_long_name=results.summary.get("long_name"))
     if "region" in series.dims or "station" in series.dims or mean.size == series.weights.size:
         figure = cb.plot.weight_series(series)
     else:

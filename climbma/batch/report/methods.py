@@ -53,10 +53,10 @@ _GAPS = {
 Attrs = Mapping[Any, Any]
 
 
-def methods(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: bool) -> dict[str, list[str]]:
+def methods(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: list[str]) -> dict[str, list[str]]:
     """`paragraphs`, and the `references` that they cite.
 
-    `attrs` holds each product's attributes. `cells` says whether there is more than one series.
+    `attrs` holds each product's attributes. `cells` names what has a series of its own, such as each station.
     """
     options = summary["options"]
     fitted = _projection(options, attrs["fit"]) if summary["kind"] == "projection" else _forecast(options)
@@ -70,7 +70,7 @@ def methods(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: b
     return {"paragraphs": paragraphs, "references": cited}
 
 
-def _scope(summary: Attrs, recipe: Recipe, cells: bool) -> Iterator[str]:
+def _scope(summary: Attrs, recipe: Recipe, cells: list[str]) -> Iterator[str]:
     options, names = summary["options"], list(summary["weights"])
     count = len({options.get("groups", {}).get(name, name) for name in names})
     models = plural(count, "model") + f" ({len(names)} members)" * (count < len(names))
@@ -79,9 +79,9 @@ def _scope(summary: Attrs, recipe: Recipe, cells: bool) -> Iterator[str]:
         f"{summary['climbma_version']}, trained on {summary['training_period']}."
     )
     if over := options.get("over"):
-        yield f"All cells along {listed(over)} share one fit, in which they count by area where that is known."
+        yield f"All cells along the dimension{'s' * (len(over) > 1)} {listed(over)} share one fit."
     elif cells:
-        yield "Each cell has a fit of its own."
+        yield f"Each {listed(cells)} has a fit of its own."
     if options.get("by"):
         yield f"Each {options['by']} was fitted separately."
     if options.get("sliding"):
@@ -100,7 +100,7 @@ def _forecast(options: Attrs) -> Iterator[str]:
     if options.get("shrink") and options["bias"] in ("nonnegative", "linear"):
         yield "Slopes were shrunk towards 0 where the models showed no more skill than chance."
     power = options.get("power", 1)
-    amount = "the value" if power == 1 else "the cube root" if abs(power - 1 / 3) < 1e-6 else f"the power {power:g}"
+    amount = "the value" + ("" if power == 1 else "'s cube root" if abs(power - 1 / 3) < 1e-6 else f" to the {power:g}")
     yield {
         "normal": f"The distribution about each model is normal. {_SPREADS[options['variance']]}",
         "gamma0": f"Each model gives a probability of zero, and otherwise a gamma distribution of {amount} "
@@ -130,8 +130,8 @@ def _weights(options: Attrs) -> Iterator[str]:
     if options.get("screen"):
         yield f"Models with a probability under {options['screen']:g} by BIC were dropped first."
     if options["starts"] != "auto" and options["weighting"] == "em":
-        starts = "one for each model and one with equal weights" if options["starts"] == "all" else options["starts"]
-        yield f"The best of several starts was kept: {starts}."
+        starts = "from equal weights and from each model" if options["starts"] == "all" else options["starts"]
+        yield f"The search was started several times ({starts}), and the best result was kept."
 
 
 def _projection(options: Attrs, attrs: Attrs) -> Iterator[str]:
@@ -166,7 +166,7 @@ def _priors(options: Attrs) -> Iterator[str]:
         yield f"The fit was smoothed over neighbours within {plural(options['pool'], 'cell')}."
 
 
-def _tests(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: bool) -> Iterator[str]:
+def _tests(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: list[str]) -> Iterator[str]:
     if held := attrs.get("skill") or attrs.get("verification"):
         yield _scheme(held["scheme"], int(held["folds"]), recipe)
         yield "Every step was refitted without the held-out data."
@@ -174,7 +174,7 @@ def _tests(summary: Attrs, attrs: Mapping[str, Attrs], recipe: Recipe, cells: bo
             yield f"A gap of {plural(recipe.verify.gap, 'year')} beside each held-out block was not trained on either."
         yield (
             "The measure of error is the continuous ranked probability score (CRPS; Gneiting and Raftery 2007), and "
-            "all methods were scored on the same samples. Leads in CRPS were tested by one-sided paired t tests that "
+            "all methods were scored on the same samples. Gains in CRPS were tested by one-sided paired t tests that "
             "allow for autocorrelation."
         )
         if cells:

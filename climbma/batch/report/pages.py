@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import struct
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -14,7 +15,7 @@ import xarray as xr
 
 import climbma as cb
 from climbma.batch.products import PRODUCTS
-from climbma.batch.products.base import STEP_DIMS, Results, has_areas, plain
+from climbma.batch.products.base import Results, has_areas, plain, regional_mean
 from climbma.batch.products.presentation import sub_period_weights
 from climbma.batch.report import words
 from climbma.batch.report.methods import methods
@@ -45,13 +46,16 @@ def write_report(results: Results) -> None:
         summary["skill_by_lead"] = _by_lead(scored)
     if (periods := sub_period_weights(results)) is not None:
         summary["sub_periods"] = plain(periods.assign_coords(period=period_labels(periods)).transpose("model", ...))
+    if summary.get("perfect_model"):
+        summary["perfect_model"] |= _wins(results.products["perfect_model"])
+    summary |= {key: fit.attrs[key] for key in ["constraint_period"] if key in fit.attrs}
     options = summary["options"]
     weighed = len({options.get("groups", {}).get(name, name) for name in summary["weights"]}) > 1
-    weighed = (weighed and options["weighting"] != "equal") or "constraint_period" in fit.attrs
+    weighed = (weighed and options["weighting"] != "equal") or "constraint_period" in summary
     places = _places(cells, summary["means"] == "area-weighted")
     summary["verdict"] = verdict(summary, places, weighed)
     attrs = {name: product.attrs for name, product in results.products.items()}
-    summary["methods"] = methods(summary, attrs, results.recipe, bool(cells))
+    summary["methods"] = methods(summary, attrs, results.recipe, _each(cells))
     summary["notes"].insert(0, summary["verdict"]["headline"])
     _write(
         results.folder / "report.html",
@@ -60,9 +64,6 @@ def write_report(results: Results) -> None:
         scores=held_out_scores(summary),
         places=places,
         single_fit=fit["weights"].size == fit.sizes["model"],
-        fits="fits"
-        if set(STEP_DIMS) & set(fit["status"].dims) or options.get("over") or options.get("sliding")
-        else "cells",
         pictures=_pictures(results),
     )
 
@@ -77,11 +78,27 @@ def write_index(
 
 def _places(cells: list[Any], by_area: bool) -> str:
     """What a share of these cells is a share of."""
-    places = [str(dim) for dim in cells if dim != "lead"]
-    if not places:
+    if cells in ([], ["lead"]):
         return "the leads" * bool(cells)
-    named = places[0] if places in (["station"], ["region"]) else "cell"
-    return ("the area" if by_area else f"the {named}s") + ", over all leads" * ("lead" in cells)
+    return ("the area" if by_area else f"the {_each(cells)[0]}s") + ", over all leads" * ("lead" in cells)
+
+
+def _each(cells: list[Any]) -> list[str]:
+    """What has a series of its own, such as each station and lead."""
+    places = [str(dim) for dim in cells if dim != "lead"]
+    return (places if places in ([], ["station"], ["region"]) else ["cell"]) + ["lead"] * ("lead" in cells)
+
+
+def _wins(test: xr.Dataset) -> dict[str, Any]:
+    """For each scenario, the number of truths, and of those that BMA predicts better than equal weights do."""
+    scores = test["crps_by_truth"].transpose("scenario", "truth", ...)
+    counts: dict[str, Any] = {"truths": {}, "wins": {}}
+    for name, own in zip(scores["scenario"].values, scores, strict=True):
+        means = [regional_mean(truth.compute(), ["method"]) for truth in own]
+        gains = [float(mean.loc["equal_weights"] - mean.loc["bma"]) for mean in means]
+        counts["truths"][str(name)] = sum(not math.isnan(gain) for gain in gains)
+        counts["wins"][str(name)] = sum(gain > 0 for gain in gains)
+    return counts
 
 
 def _by_lead(scored: xr.Dataset) -> dict[str, Any]:

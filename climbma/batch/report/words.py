@@ -35,7 +35,7 @@ def share(value: float | None) -> str:
 
 
 def p_value(value: float | None) -> str:
-    """The chance of so large a lead if there were none."""
+    """The chance of so large a gain if there were none."""
     return "< 0.001" if value is not None and value < 0.001 else number(value, ".2g")
 
 
