@@ -16,7 +16,7 @@ from climbma.common.errors import InputError
 from climbma.verify.raw import quantiles_of_sorted
 from climbma.verify.resampling import Resampling
 
-ROUGH = Effort(tolerance=0.02)  # leaves a weight far nearer its optimum than one resample lies to the next
+ROUGH = Effort(tolerance=0.05)  # leaves a weight far nearer its optimum than one resample lies to the next
 
 
 def bootstrap_weights(forecast: Any, obs: Any, **options: Any) -> xr.DataArray:
@@ -86,6 +86,8 @@ def _intervals(job: Job, settings: Resampling, windows: list[Window], index: lis
     found["standard_error"].attrs = {"long_name": "standard deviation of the weight over the resamples", "units": "1"}
     attrs = describe(job) | {"long_name": "model weight", "units": "1", "resamples": settings.resamples, "level": level}
     attrs.pop("standard_name", None)
+    if "long_name" in describe(job):
+        attrs["variable_long_name"] = describe(job)["long_name"]
     return found.set_coords(["lower", "upper", "standard_error"])["weights"].assign_attrs(attrs)
 
 

@@ -114,9 +114,11 @@ class Scored:
         bounds = run_bounds(self.trial.times)
         sums = self.sums(self.crps, bounds)
         gain = sums[:, 1:] - sums[:, :1]
-        same = (np.abs(gain) <= 1e-4 * sums[:, :1] + 1e3 * CERTAIN).all(
-            -1
-        )  # one forecast, but for the solver's tolerance
+        # One forecast, but for the solver's tolerance, shows no lead however steady the difference.
+        same = (
+            np.einsum("cmr,cmr->cm", gain, gain)
+            <= 1e-8 * np.einsum("cr,cr->c", sums[:, 0], sums[:, 0])[:, None] + CERTAIN**2
+        )
         p = np.where(same, 1.0, paired_p_values(gain, self.counts(bounds)))
         return np.where(self.count[:, None] > 0, np.insert(p, 0, np.nan, 1), np.nan)
 

@@ -56,7 +56,7 @@ def area_summary(result: xr.Dataset, over: str | Sequence[str] | None = None, *,
     skipped = ("p_value", "observed_category")
     means = xr.Dataset({name: mean(values) for name, values in result.items() if name not in skipped})
     _derive(means)
-    return means.assign_attrs(result.attrs)
+    return means.transpose("method", ..., missing_dims="ignore").assign_attrs(result.attrs)
 
 
 def _derive(means: xr.Dataset) -> None:

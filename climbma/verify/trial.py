@@ -102,7 +102,7 @@ class Trial:
 
     def run(self, job: Job, consume: Consumer) -> xr.Dataset:
         """What `consume` makes of each cell, with the held-out times and the attributes of a result."""
-        result = job.map_cells(consume, [fold.train for fold in self.folds], self.variants)
+        result = replace(job, plan=self.plan).map_cells(consume, [fold.train for fold in self.folds], self.variants)
         if "time" in result.dims:
             timed = {name: c.variable for name, c in job.forecast.coords.items() if c.dims == ("time",)}
             result = result.assign_coords({name: values[self.rows] for name, values in timed.items()})
