@@ -182,6 +182,10 @@ def fit(
     """Fit, verify and draw from files or a table, with no recipe."""
     from climbma.batch.recipe_file import read_draft, read_value
 
+    if output.suffix == ".nc":
+        raise InputError(
+            f"--output names a folder, not a file: the fit is written to {output.stem}/all/fit.nc. Drop the .nc."
+        )
     pairs = [text.partition("=") for text in option or ()]
     settings = _given(
         models=_sources(models),

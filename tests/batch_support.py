@@ -6,6 +6,7 @@ import sys
 import time
 
 import numpy as np
+import pytest
 import xarray as xr
 
 COMMAND = [sys.executable, "-m", "climbma"]
@@ -65,14 +66,24 @@ def climbma(*arguments, **options):
 
 
 def assert_same_results(output, reference, complete=True):
-    """Every result in `output` equals the reference's to the last bit. If `complete`, none is missing."""
+    """Every result in `output` equals the reference's. If `complete`, none is missing.
+
+    The tolerance is for the process that compiled a kernel, whose last bits differ from those of the cached code.
+    """
     for expected in reference.glob("*/*.nc"):
         found = output / expected.relative_to(reference)
         if complete or found.exists() or (found.parent / "summary.json").exists():
             ours, theirs = xr.load_dataset(found), xr.load_dataset(expected)
-            xr.testing.assert_identical(ours.assign_attrs(history=""), theirs.assign_attrs(history=""))
+            xr.testing.assert_allclose(ours, theirs, rtol=1e-10, atol=1e-12)
+            assert ours.attrs | {"history": ""} == theirs.attrs | {"history": ""}
     for expected in reference.glob("*/summary.json") if complete else ():
-        assert json.loads((output / expected.relative_to(reference)).read_text()) == json.loads(expected.read_text())
+        texts = [path.read_text() for path in (output / expected.relative_to(reference), expected)]
+        ours, theirs = (json.loads(text, parse_float=parse) for text, parse in zip(texts, (float, _about), strict=True))
+        assert ours == theirs
+
+
+def _about(text):
+    return pytest.approx(float(text), rel=1e-10, abs=1e-12)
 
 
 def wait_until(condition, seconds=120):
@@ -80,3 +91,7 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())

@@ -5,12 +5,14 @@ earlier ones. Figures and the report follow, and summary.json comes last.
 """
 
 import json
+import math
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import dask
+import xarray as xr
 
 from climbma.batch.merge import merge_tiles
 from climbma.batch.products import PRODUCTS
@@ -22,6 +24,7 @@ from climbma.common.netcdf import NETCDF_LOCK, atomic, read_netcdf, write_netcdf
 from climbma.common.version import FORMAT_VERSION, __version__
 
 SUMMARY, EARLIER_SUMMARY = "summary.json", ".summary.earlier.json"
+LARGE_BYTES = 2**26
 
 
 def finished_summary(region: Region) -> dict[str, Any] | None:
@@ -70,11 +73,23 @@ def _write_aside(region: Region, threads: int) -> None:
         stored.append(name)
 
 
+def _in_blocks(result: xr.Dataset, region: Region) -> xr.Dataset:
+    """A result whose large variables are dask arrays of whole tiles, so that means over them need little memory."""
+    large = {name: array.variable for name, array in result.items() if array.nbytes > LARGE_BYTES}
+    if not large:
+        return result
+    tile_bytes = max(v.nbytes for v in large.values()) * math.prod(region.tile_shape.values()) / region.cells.size
+    chunks = dict(region.tile_shape)
+    for dim in region.cells.dims[:1]:
+        chunks[dim] *= max(int(LARGE_BYTES / 4 / tile_bytes), 1)
+    return result.assign({name: v.chunk({dim: chunks.get(dim, -1) for dim in v.dims}) for name, v in large.items()})
+
+
 def _present(region: Region) -> dict[str, Any]:
     recipe, files = region.recipe, [f"{product}.nc" for product in region.fingerprints]
     with ExitStack() as stack:
         opened = {Path(file).stem: stack.enter_context(read_netcdf(region.folder / file, lazy=True)) for file in files}
-        results = Results(region.name, region.folder, recipe, opened)
+        results = Results(region.name, region.folder, recipe, {k: _in_blocks(v, region) for k, v in opened.items()})
         results.summary |= {
             "format_version": FORMAT_VERSION,
             "climbma_version": __version__,
@@ -93,9 +108,11 @@ def _present(region: Region) -> dict[str, Any]:
         for name in opened if "figures" in recipe.products else ():
             for file, figure in PRODUCTS[name].figures(results):
                 with atomic(region.folder / file) as temporary:
-                    temporary.write_text(figure, encoding="utf-8") if isinstance(figure, str) else figure.savefig(
-                        temporary
-                    )
+                    if isinstance(figure, str):
+                        temporary.write_text(figure, encoding="utf-8")
+                    else:
+                        figure.savefig(temporary)
+                        figure.clear()  # its parts refer to each other, so they would outlive it
                 files.append(file)
         if "report" in recipe.products:
             from climbma.batch.report import write_report

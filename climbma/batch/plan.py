@@ -18,7 +18,7 @@ from climbma.batch.inputs import ENSEMBLE_KEYS, file_stamps, fingerprint
 from climbma.batch.products import PRODUCTS, Product, products_of
 from climbma.batch.recipe import Recipe
 from climbma.batch.region import TRAINING, Region, halo_width, stamp_of, tile_shape
-from climbma.batch.resources import Resources
+from climbma.batch.resources import MANY, Resources
 from climbma.batch.staging import Staging
 from climbma.batch.statistical import network_cells
 from climbma.batch.workers import Outcome
@@ -53,17 +53,16 @@ class Plan:
     def peak_bytes(self) -> int:
         """The memory that the run is expected to stay under."""
         tile = max((math.prod(region.tile_shape.values()) for region in self.regions), default=0) * self.cell_bytes
-        reading = 8 * self.resources.piece_bytes if self.staged else 0
+        reading = 8 * self.resources.block_bytes if self.staged else 0
         return self.resources.process_bytes + self.resources.workers * max(tile, reading)
 
     @property
     def result_bytes(self) -> int:
-        """A rough size of all tiles: some parameters and scores, and each model's weight in every year."""
+        """A rough size of all tiles: parameters and scores, and the weights and scores of every year."""
         frame = self.stagings[TRAINING].source.frame
         years = np.unique(frame.time.dt.year).size if frame.time.dtype.kind in "MO" else frame.time.size
-        values = (
-            100 + frame.sizes["model"] * (6 + years * ("weight_series" in self.recipe.products))
-        ) * frame.sizes.get("lead", 1)
+        models, yearly = frame.sizes["model"], bool({"weight_series", "report"} & set(self.recipe.products))
+        values = (100 + 30 * models + years * yearly * (models + 10)) * frame.sizes.get("lead", 1)
         return 8 * values * sum(region.cells.size for region in self.regions if region.pending)
 
     def require_every_region(self) -> None:
@@ -84,7 +83,7 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
     takes the tiles of an earlier run even if they are too large for this one's memory.
     """
     specs, products = inputs.region_specs(recipe), products_of(recipe)
-    with dask.config.set({"array.chunk-size": resources.piece_bytes}):
+    with dask.config.set({"array.chunk-size": resources.block_bytes}):
         ensemble, cells, errors = inputs.open_training(recipe, specs)
         opened = {TRAINING: with_constraint_inputs(ensemble, recipe)}
         others = {item.name: item for product in products for item in product.inputs}
@@ -108,7 +107,9 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
         key = fingerprint(
             name, recipe.settings(*ENSEMBLE_KEYS, *sections), stamps[name], stamps[TRAINING], _places(grid)
         )
-        stagings[name] = Staging(data, kept, scratch / "store" / key if staged else None, resources.piece_bytes)
+        stagings[name] = Staging(
+            data, kept, scratch / "store" / key if staged else None, resources.piece_bytes(data.nbytes)
+        )
     sources = {name: staging.source for name, staging in stagings.items()}
     cell_bytes = _cell_bytes(opened, stagings)
 
@@ -188,6 +189,7 @@ def _tiling(region: Region, fitting: int, keep: bool) -> dict[Any, int]:
     halo, recipe = halo_width(region.recipe), region.recipe
     input_bytes = region.sources[TRAINING].cell_bytes
     size = np.clip(input_bytes * region.cells.size // _TILES_WANTED, *_TILE_BYTES) if not halo else _TILE_BYTES[1]
+    size = max(size, input_bytes * region.cells.size // MANY)
     most = max(min(fitting, recipe.tile_cells or int(size // input_bytes)), 1)
     with suppress(OSError, ValueError, KeyError):
         earlier = json.loads(_tiling_path(region).read_text())

@@ -216,10 +216,10 @@ def _constraint_files(value: Any) -> Any:
 class FitOptions(Options):
     """The options of `fit`."""
 
-    constrain: Annotated[  # type: ignore[assignment]
+    constrain: Annotated[
         ConstraintFiles | None,
         BeforeValidator(_constraint_files, json_schema_input_type=ConstraintFiles | Source | None),
-    ] = None
+    ] = None  # type: ignore[assignment]
     """Projections: a table or catalog name with each model's large-scale series and the observed one."""
 
 

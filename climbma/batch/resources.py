@@ -14,7 +14,9 @@ logger = logging.getLogger(__name__)
 
 PROCESS_BYTES = 300 * 10**6  # Python with xarray, numba and the kernels loaded
 _LEAST_DATA_BYTES = 100 * 10**6  # another worker is worth starting only if it can hold this much
-_PIECE_BYTES = 2**25
+_BLOCK_BYTES = 2**25
+# Every tile reads from every piece of the store. Past this many of either, they grow as far as memory allows.
+MANY = 1024
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,18 @@ class Resources:
         return max((self.memory - self.process_bytes) // self.workers, min(self.memory // 4, _LEAST_DATA_BYTES))
 
     @property
-    def piece_bytes(self) -> int:
-        """The size of a block of input. Unpacking, converting and regridding it each make a copy.
+    def block_bytes(self) -> int:
+        """The size of a block of input. Unpacking, converting and regridding it each make a copy."""
+        return _power_of_two(min(_BLOCK_BYTES, self.data_bytes // 8))
 
-        It is a power of two, so that a rerun on a slightly different budget finds the same store.
-        """
-        return min(_PIECE_BYTES, 2 ** max(self.data_bytes // 8, 1).bit_length() // 2)
+    def piece_bytes(self, total: int) -> int:
+        """The size of a piece of the store for an input of `total` bytes: one block, or several if there are many."""
+        return max(self.block_bytes, _power_of_two(min(total // MANY, self.data_bytes // 4)))
+
+
+def _power_of_two(size: int) -> int:
+    """Sizes are rounded down, so that a rerun on a slightly different budget finds the same store."""
+    return 2 ** max(size, 1).bit_length() // 2
 
 
 def allot(recipe: Recipe, *, remote: bool) -> Resources:

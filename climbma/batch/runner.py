@@ -255,6 +255,7 @@ class _Run:
             else:
                 self.summaries[region.name] = outcome.value
                 logger.info("Region %s: wrote %s.", region.name, region.folder)
+                self.notes |= dict.fromkeys(_odd_cells(outcome.value))
         recipe = self.plan.recipe
         across = write_across(recipe, self._in_order())
         if self.summaries and "report" in recipe.products:
@@ -312,6 +313,13 @@ class _Run:
         if record:
             with suppress(OSError):
                 (region.scratch / "failure").write_text(str(outcome.error), encoding="utf-8")
+
+
+def _odd_cells(summary: dict[str, Any]) -> Iterator[str]:
+    """A warning for each status that a region's user should know of."""
+    cells = summary.get("cells", {})
+    for status in sorted(cells.keys() & {"too_few_samples", "not_converged"}):
+        yield f"Region {summary['region']}: {cells[status]:,} of {sum(cells.values()):,} cells have status {status}."
 
 
 def _compute_tile(tile: Tile, threads: int) -> None:

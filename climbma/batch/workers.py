@@ -154,6 +154,10 @@ def processes(count: int) -> Workers:
 
 def _start_worker(parent: int) -> None:
     """Keep this worker to one core, and make it end when the run's process does, even if that was killed."""
+    from loky import process_executor
+
+    # loky takes a worker that has grown for one that leaks, and would fork its successor from a thread.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run's process to act on
 

@@ -8,6 +8,7 @@ then costs one plain read from each piece.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, product
 from pathlib import Path
 
@@ -62,20 +63,19 @@ class CellStore:
 
     def pieces(self) -> Iterator[Index]:
         """The index of each block that holds a kept cell."""
-        for cells in self._blocks(slice(self.n_series, None)):
-            if self._kept_in(cells).any():
+        for cells, count in self._counts.items():
+            if count:
                 yield from (series + cells for series in self._blocks(slice(self.n_series)))
 
     def slices(self, index: Index, first_axis: int = 0) -> tuple[slice, ...]:
         """The part of the array that a block covers."""
-        edges = ([0, *accumulate(sizes)] for sizes in self.chunks[first_axis:])
-        return tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(edges, index, strict=False))
+        return tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(self._edges[first_axis:], index, strict=False))
 
     def has(self, index: Index) -> bool:
         """Whether a piece is on disk, at its full size."""
         path = self._path(index)
         length = math.prod(sizes[i] for sizes, i in zip(self.chunks, index[: self.n_series], strict=False))
-        size = length * int(self._kept_in(index[self.n_series :]).sum()) * self.dtype.itemsize
+        size = length * self._counts[index[self.n_series :]] * self.dtype.itemsize
         return path.exists() and path.stat().st_size == size
 
     def write(self, index: Index, block: np.ndarray) -> None:
@@ -119,6 +119,15 @@ class CellStore:
         starts = np.flatnonzero((np.diff(targets, prepend=-2) != 1) | (np.diff(rows, prepend=-2) != 1))
         counts = np.diff(starts, append=targets.size)
         return list(zip(targets[starts].tolist(), rows[starts].tolist(), counts.tolist(), strict=True))
+
+    @cached_property
+    def _edges(self) -> list[list[int]]:
+        return [[0, *accumulate(sizes)] for sizes in self.chunks]
+
+    @cached_property
+    def _counts(self) -> dict[Index, int]:
+        """The kept cells in each block of cells."""
+        return {block: int(self._kept_in(block).sum()) for block in self._blocks(slice(self.n_series, None))}
 
     def _blocks(self, axes: slice) -> Iterator[Index]:
         return product(*(range(len(sizes)) for sizes in self.chunks[axes]))

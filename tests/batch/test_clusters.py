@@ -7,7 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from batch_support import COMMAND, assert_same_results, climbma, wait_until, write_recipe
+from batch_support import COMMAND, assert_same_results, climbma, names_in, wait_until, write_recipe
 
 import climbma as cb
 from climbma.batch import slurm as jobs
@@ -39,7 +39,7 @@ def test_a_recipe_for_a_cluster_runs_on_a_laptop(recipe, monkeypatch, caplog):
     path = recipe(regions=None, products=["fit"], predict=None, cluster={"account": "x"}, scratch="$NOT_SET_HERE/a")
     assert list(cb.run(path, workers=1)) == ["all"]
     assert "no sbatch" in caplog.text
-    assert sorted(os.listdir(path.parent)) == ["out", "recipe.yaml"]
+    assert names_in(path.parent) == ["out", "recipe.yaml"]
 
 
 def test_scripts_take_their_settings_from_the_recipe_and_keep_paths_as_text(archive, tmp_path):
@@ -53,7 +53,7 @@ def test_scripts_take_their_settings_from_the_recipe_and_keep_paths_as_text(arch
     assert lines.index("module load x") < lines.index("export HDF5_USE_FILE_LOCKING=FALSE") < len(lines) - 1
     assert shlex.split(lines[-1])[1:6] == [*COMMAND, "run", str(path)]
     assert "--array" not in scripts["merge"]
-    assert os.listdir(folder) == ["recipe.yaml"]
+    assert names_in(folder) == ["recipe.yaml"]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:distributed")

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-
 SCRIPT = """
 from climbma.kernels.compiling import kernel
 

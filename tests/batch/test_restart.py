@@ -12,7 +12,7 @@ import threading
 import psutil
 import pytest
 import xarray as xr
-from batch_support import REGIONS, assert_same_results, climbma, wait_until, write_archive, write_recipe
+from batch_support import REGIONS, assert_same_results, climbma, names_in, wait_until, write_archive, write_recipe
 
 import climbma as cb
 from climbma.batch import finish
@@ -181,7 +181,7 @@ def test_only_what_climbma_made_is_removed_from_scratch(recipe, tmp_path, monkey
     cb.run(path, step="stage", workers=1)
     assert list(tmp_path.glob("fast/climbma-*/store/*/*/*.bin"))
     cb.run(path, workers=1)
-    assert os.listdir(tmp_path / "fast") == ["mine.txt"]
+    assert names_in(tmp_path / "fast") == ["mine.txt"]
 
 
 def test_a_dead_process_costs_only_the_job_that_killed_it():

@@ -1,7 +1,6 @@
 """A run gives what the Python calls give, however it is tiled."""
 
 import json
-import os
 import shutil
 import subprocess
 
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from batch_support import REGIONS, assert_same_results
+from batch_support import REGIONS, assert_same_results, names_in
 from hypothesis import given
 from hypothesis import strategies as st
 
 import climbma as cb
-from climbma.batch import plan, staging
+from climbma.batch import finish, plan, staging
 from climbma.batch.inputs import load_recipe
 from climbma.batch.products import PRODUCTS, Product
 from climbma.batch.region import tile_shape
@@ -62,11 +61,12 @@ def test_the_summary_holds_area_weighted_means(reference):
 @pytest.mark.parametrize("staged", [False, True])
 def test_tiles_and_the_store_change_nothing(recipe, reference, monkeypatch, staged):
     monkeypatch.setattr(plan, "SMALL_BYTES", 0 if staged else plan.SMALL_BYTES)
+    monkeypatch.setattr(finish, "LARGE_BYTES", 1000 if staged else finish.LARGE_BYTES)
     path = recipe(tile_cells=17, regions=REGIONS)
     assert dry_run(load_recipe(path), local=True).staged == staged
     cb.run(path, workers=1)
     assert_same_results(path.parent / "out", reference)
-    assert sorted(os.listdir(path.parent / "out")) == sorted([*REGIONS, "logs"])
+    assert names_in(path.parent / "out") == sorted([*REGIONS, "logs"])
 
 
 @pytest.mark.parametrize("options", [{"pool": 1}, {"over": ["lat", "lon"]}, {"by": "season"}], ids=str)
@@ -188,3 +188,12 @@ def test_the_tanzania_recipe(shared, tmp_path, request):
     assert 0.87 <= summary["skill"]["bma"]["coverage_90"] <= 0.93
     assert summary["forecast"]["absent_models"] == "cansipsv2"
     assert all((tmp_path / "all" / name).stat().st_size for name in summary["files"])
+
+
+def test_cells_with_too_few_samples_are_counted_once_for_the_region(archive, recipe, tmp_path):
+    obs = xr.load_dataset(archive / "obs.nc")
+    obs.tas[3:, :, 0] = np.nan
+    obs.to_netcdf(tmp_path / "short.nc")
+    with pytest.warns(cb.ClimbmaWarning) as caught:
+        cb.run(recipe(obs="short.nc", regions=None, products=["fit"], predict=None), workers=1)
+    assert [str(warning.message) for warning in caught] == ["Region all: 8 of 144 cells have status too_few_samples."]

@@ -29,7 +29,7 @@ class Results:
     name: str
     folder: Path
     recipe: Recipe
-    products: dict[str, xr.Dataset]  # opened lazily: a variable is read each time that it is used
+    products: dict[str, xr.Dataset]  # lazy: a variable is read at each use, and a large one is a dask array
     summary: dict[str, Any] = field(default_factory=dict)  # what summary.json will hold
     shared: dict[str, Any] = field(default_factory=dict)  # what one step works out for a later one
 
@@ -108,12 +108,12 @@ def regional_mean(values: xr.DataArray, keep: Iterable[Hashable] = ()) -> xr.Dat
     """The mean along all dimensions but those to `keep`: by area where areas are known, over cells with a value."""
     dims = [dim for dim in values.dims if dim not in set(keep)]
     values = values.astype(float)
-    return area_mean(values, dims) if has_areas(values) else values.mean(dims, keep_attrs=True)
+    return (area_mean(values, dims) if has_areas(values) else values.mean(dims, keep_attrs=True)).compute()
 
 
 def mean_weights(weights: xr.DataArray, keep: Iterable[Hashable] = ()) -> xr.DataArray:
     """Each model's mean weight. Its absence from a fitted cell counts as 0, so that the means add up to 1."""
-    weights = weights.compute()
+    weights = weights if weights.chunks else weights.compute()
     return regional_mean(weights.fillna(0).where(weights.notnull().any("model")), ["model", *keep])
 
 

@@ -57,10 +57,7 @@ def compute(tile: "Tile") -> xr.Dataset:
 
 def summarise(results: Results) -> dict[str, Any]:
     forecast = results.products["forecast"]
-    blocks = forecast.chunk(dict.fromkeys(forecast.dims, -1) | {"time": "auto"})
-    means = {
-        name: regional_mean(blocks[name], ["time"]).compute() for name in ("mean", "std", "crps") if name in forecast
-    }
+    means = {name: regional_mean(forecast[name], ["time"]) for name in ("mean", "std", "crps") if name in forecast}
     return {"forecast": {**means, "absent_models": forecast.attrs.get("absent_models")}}
 
 
