@@ -152,7 +152,8 @@ def yearly_skill(
     wins = f"better in {np.count_nonzero(gain > 0)} of {np.count_nonzero(np.isfinite(gain))}"
     (below,) = sheet.charts([f"BMA's gain over {method_name(against)}: {wins}"], height=1.1, left=0.7)
     step = float(np.diff(years).min()) if years.size > 1 else 1.0
-    below.vlines(years, 0, gain, np.where(gain > 0, "#2166ac", "#b2182b"), lw=min(300 * step / (np.ptp(years) + 2), 9))
+    colours = ["#2166ac" if better else "#b2182b" for better in gain > 0]
+    below.vlines(years, 0, gain, colours, lw=min(300 * step / (np.ptp(years) + 2), 9))
     below.axhline(0, color=INK, lw=0.5)
     below.set(ylabel="CRPSS (%)", xlabel=str(means["year"].attrs.get("long_name", "year")).capitalize())
     for ax in (above, below):

@@ -12,7 +12,7 @@ from matplotlib.path import Path
 
 from climbma.common.errors import InputError, did_you_mean
 from climbma.plot.change import AGREEMENT, DISAGREEMENT, change_scale, periods, summarised, with_scenario_names
-from climbma.plot.labels import combined_labels, subject, text_width, with_units
+from climbma.plot.labels import combined_labels, period_labels, subject, text_width, with_units
 from climbma.plot.layers import HATCH, Layer, sample
 from climbma.plot.maps import map_axes, panel_width
 from climbma.plot.outlines import wrap_longitude
@@ -51,8 +51,7 @@ def weight_table(fit: Any, *, select: Mapping[str, Any] | None = None, title: st
     dims = [dim for dim in weights.dims if dim != "model"]
     weights = weights.isel(model=np.argsort(-weights.fillna(0).sum(dims).values, kind="stable"))
     if "first_year" in weights.coords and weights["first_year"].dims == ("period",):
-        spans = zip(*(weights[name].values for name in ("first_year", "last_year")), strict=True)
-        weights = weights.assign_coords(period=[f"{first:g}\N{EN DASH}{last:g}" for first, last in spans])
+        weights = weights.assign_coords(period=period_labels(weights))
     sheet = Sheet(title, caption(weights, subject(params.attrs) if params.attrs.get("kind") else ""), params)
     scale = weight_scale(weights, params.sizes["model"])
     table(sheet, [Layer(weights, scale, "model")], dims, fields_down=weights[0].size <= 40)

@@ -42,7 +42,8 @@ def likelihood_trace(
     matplotlib.figure.Figure
     """
     needs = "likelihood_trace needs the result of cb.likelihood_trace"
-    arrays, charts = [], []
+    arrays = []
+    charts: list[tuple[str, np.ndarray]] = []
     for trace in traces or (None,):
         array = require(trace, ["log_likelihood"], ["start", "iteration"], needs)["log_likelihood"]
         array = pick(array, select, ["start", "iteration"]).transpose(..., "start", "iteration")

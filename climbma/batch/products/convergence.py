@@ -107,8 +107,8 @@ def summarise(results: Results) -> dict[str, Any]:
 
 def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
     if results.summary["convergence"]:
-        about = {key: results.summary[key] for key in ("variable", "season", "synthetic") if key in results.summary}
-        about["variable_long_name"] = results.summary.get("long_name")
+        about = {"variable_long_name": results.summary.get("long_name")}
+        about |= {key: results.summary[key] for key in ("variable", "season", "synthetic") if key in results.summary}
         yield "convergence.png", cb.plot.likelihood_trace(*(trace.assign_attrs(about) for trace in _traces(results)))
 
 
