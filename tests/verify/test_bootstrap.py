@@ -45,7 +45,8 @@ def test_yearly_errors_match_the_scatter_of_independent_regions(window):
     data = ensemble(monthly=True, years=6, cells=(8, 60))
     series = cb.bootstrap_series(*data, window=window, resamples=40, over="lat")
     np.testing.assert_allclose(series, cb.weight_series(*data, window=window, over="lat"))
-    np.testing.assert_allclose(series.standard_error[:, :2].mean(), series[:, :2].std("lon").mean(), rtol=0.2)
+    # Six years of months give errors about 15% too large, and 60 regions show the true scatter to about 10%.
+    assert 0.8 < series.standard_error[:, :2].mean() / series[:, :2].std("lon").mean() < 1.35
 
 
 def test_a_block_must_fit_twice():

@@ -124,3 +124,12 @@ def test_summaries_weigh_cells_by_area_and_leave_out_those_without_a_score():
     assert (means.p_value.loc["climatology"] < 0.001).all()
     with pytest.raises(cb.InputError, match="Did you mean 'lat'"):
         cb.area_summary(result, "lats")
+
+
+@pytest.mark.parametrize("chunks", [None, {"lat": 1}])
+@pytest.mark.parametrize(("options", "times"), [({"sliding": 12}, 8), ({"training": (1990, 2004)}, 15)])
+def test_only_the_held_out_times_are_returned(options, times, chunks):
+    forecast, obs = ensemble()
+    forecast = forecast.chunk(chunks) if chunks else forecast
+    assert cb.verification(forecast, obs, **options).predicted.count("time").values.min() == times
+    assert cb.tercile_skill(forecast, obs, **options).compute().sizes["time"] == times
