@@ -89,7 +89,9 @@ def rows(quick: bool) -> Iterator[Row]:
     one, two = (best_time(partial(BaggedForecaster(n_jobs=jobs).fit, y)) for jobs in (1, 2))
     yield Row("BaggedForecaster.fit, 2 threads", "1,800 months", two, "1 thread", one, 0.7)
     if not quick:
-        peer = BaggedForecaster(MLPRegressor(hidden_layer_sizes=(8,), early_stopping=True), block_length="sqrt", n_jobs=1)
+        peer = BaggedForecaster(
+            MLPRegressor(hidden_layer_sizes=(8,), early_stopping=True), block_length="sqrt", n_jobs=1
+        )
         with warnings.catch_warnings(action="ignore"):
             yield Row(
                 "BaggedForecaster.fit",
@@ -106,19 +108,20 @@ def rows(quick: bool) -> Iterator[Row]:
         yield Row(f"member {member}", f"{obs.shape[1]:,} cells, 360 months", ours, "a minute", 60.0, 1)
 
 
-def tanzania_scores(data: Path) -> pd.DataFrame:
-    folder = data / "nmme_tanzania_rain"
-    ens = cb.open_ensemble(str(folder / "*_hindcast.nc"), folder / "chirps_hindcast.nc").compute()
+def ensemble_scores(ens: xr.Dataset, members: list[str]) -> pd.DataFrame:
+    """Plain means over the cells of the weights and the held-out scores."""
     cases = {name: (ens.forecast, {"weighting": name}) for name in ("em", "mcmc", "bic", "equal")}
     cases["mcmc, screened"] = ens.forecast, {"weighting": "mcmc", "screen": True}
-    cases |= {f"em with {name}": (cb.learn.add_members(ens.forecast, ens.obs, name), {}) for name in MEMBERS}
+    cases |= {f"em with {name}": (cb.learn.add_members(ens.forecast, ens.obs, name), {}) for name in members}
     table = {}
     for name, (forecast, options) in cases.items():
+        options = options | {"kind": "forecast"}
         weights, skill = cb.fit(forecast, ens.obs, **options).weights, cb.cross_validate(forecast, ens.obs, **options)
-        table[name] = weights.mean(["lat", "lon"]).to_series().to_dict() | {
+        table[name] = weights.mean(["lat", "lon"]).to_series().tail(5).to_dict() | {
             "largest": weights.max("model").mean().item()
         }
         table[name] |= {score: skill[score].loc["bma"].mean().item() for score in ("crps", "coverage_90")}
+    table["climatology"] = {"crps": skill.crps.loc["climatology"].mean().item()}
     return pd.DataFrame(table).T
 
 
@@ -141,7 +144,12 @@ def series_scores(y: pd.Series, steps: int) -> dict[str, float]:
 
 
 def print_scores(data: Path) -> None:
-    print(tanzania_scores(data).round(4).to_string())
+    for folder, models, obs, variable, members in (
+        ("nmme_tanzania_rain", "*_hindcast.nc", "chirps_hindcast.nc", "aprod", MEMBERS),
+        ("zambia_cmip6_rain", "M*.nc", "OBS.nc", "prmean", []),
+    ):
+        ens = cb.open_ensemble(str(data / folder / models), data / folder / obs, variable=variable).compute()
+        print(folder, ensemble_scores(ens, members).round(4).to_string(), sep="\n")
     for average, learners, load in AVERAGES:
         x, y = load(return_X_y=True)
         for name, model in [("average", average(learners)), *learners]:

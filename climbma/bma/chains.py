@@ -35,8 +35,13 @@ def posterior(
             draw_weights(density[batch], present[batch], s[batch], alpha[batch], start[batch], seed, chains)
             for name, values in zip(SUMMARIES, _summarise(chains), strict=True):
                 found[name][batch] = values
-        cells = cells[((found["ess"][cells] < draws) | (found["r_hat"][cells] > MAX_RHAT)).any(1)]
+        cells = np.flatnonzero(unsettled(found, draws))
     return found
+
+
+def unsettled(found: Params, draws: int) -> np.ndarray:
+    """The cells whose chains disagree, or are worth fewer draws than are wanted."""
+    return ((found["ess"] < draws) | (found["r_hat"] > MAX_RHAT)).any(1)
 
 
 def _summarise(chains: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from climbma.bma.bic import bic_weights, covered, require_forecasts
-from climbma.bma.chains import DRAWS, MAX_RHAT, posterior
+from climbma.bma.chains import DRAWS, posterior, unsettled
 from climbma.bma.families import family_of
 from climbma.bma.plan import Params, Plan
 from climbma.bma.sample import Corrected
@@ -16,9 +16,9 @@ from climbma.kernels.densities import relative_densities
 
 
 def mcmc(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
-    """The posterior mean under a Dirichlet prior of concentration 1 + `prior` a model: EM's weights are its mode."""
+    """The posterior mean under a Dirichlet prior of concentration 1 + `prior` times each model's belief."""
     require_forecasts(plan)
-    options = plan.options
+    options, draws = plan.options, plan.options.draws or DRAWS
     member_of = plan.group[:, None] == np.arange(plan.group.max() + 1)
     kept, mode = _mode(data, plan, shape, effort)
     share = kept / _by_group(kept, member_of)[:, plan.group].clip(1)
@@ -29,13 +29,13 @@ def mcmc(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) ->
     alpha = _by_group((1 + (options.prior or 0)) * plan.belief * share, member_of)
     start = _by_group(np.nan_to_num(mode["weights"]), member_of)
     density = np.nan_to_num(density)
-    found = posterior(density, present, s, alpha, start, options.draws or DRAWS, options.seed)
+    found = posterior(density, present, s, alpha, start, draws, options.seed)
 
     def log_likelihood(weights: np.ndarray) -> np.ndarray:
         mixed, total = (np.einsum("cg,cgt->ct", weights, table).clip(1e-300) for table in (density, present))
         return (s * np.log(mixed / total)).sum(1)
 
-    unmixed = (found["r_hat"] > MAX_RHAT).any(1) & (mode["status"] == Status.GOOD)
+    unmixed = unsettled(found, draws) & (mode["status"] == Status.GOOD)
     mode["status"] = np.where(unmixed, Status.NOT_CONVERGED, mode["status"])
     mode["log_likelihood"] = mode["log_likelihood"] + log_likelihood(found["weights"]) - log_likelihood(start)
     for name, values in found.items():

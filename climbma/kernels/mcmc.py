@@ -15,7 +15,7 @@ import numpy as np
 
 from climbma.kernels.compiling import helper, kernel
 from climbma.kernels.special import exp, larger, log
-from climbma.kernels.streams import normal, uniform
+from climbma.kernels.streams import gamma, normal, uniform
 
 WARM_UP = 60  # iterations of each chain that tune its step, and are then dropped
 ACCEPTANCE = 0.8
@@ -114,6 +114,7 @@ def _whiten(post: Posterior, scores: np.ndarray, forward: np.ndarray, back: np.n
     """Fill `back` with the inverse of the curvature's Cholesky factor, and `forward` with its transpose.
 
     The curvature is the prior's plus the rows' scores' outer products, which is positive definite at any weights.
+    A concentration under 1 counts as 1: its long tail is left to `_jump`.
     """
     w, size, factor = post.w, len(post.w), forward
     for t in range(len(post.s)):
@@ -126,7 +127,7 @@ def _whiten(post: Posterior, scores: np.ndarray, forward: np.ndarray, back: np.n
             scores[k, t] = math.sqrt(post.s[t]) * w[k] * (post.density[k, t] / mixed - present / covered)
     for i in range(size):
         for j in range(i + 1):
-            total = post.alpha[i] if i == j else 0.0
+            total = larger(post.alpha[i], 1.0) if i == j else 0.0
             for t in range(len(post.s)):
                 total += scores[i, t] * scores[j, t]
             for k in range(j):
@@ -144,6 +145,22 @@ def _whiten(post: Posterior, scores: np.ndarray, forward: np.ndarray, back: np.n
 
 
 @helper
+def _jump(post: Posterior, x: np.ndarray, k: int, state: np.ndarray, trial: np.ndarray) -> float:
+    """Fill `trial` with x, but with weight k drawn afresh from its prior. Returns the change in the log prior."""
+    top, others, rest = -np.inf, 0.0, 0.0
+    for j in range(len(x)):
+        trial[j], top = x[j], larger(x[j], top) if j != k else top
+    for j in range(len(x)):
+        if j != k:
+            others, rest = others + exp(x[j] - top), rest + post.alpha[j]
+    own, level = post.alpha[k], top + math.log(others)
+    odds = math.log(gamma(state, own + 1) / gamma(state, rest + 1))  # in logs, since the draws may underflow
+    odds += math.log(uniform(state)) / own - math.log(uniform(state)) / rest
+    trial[k], before = level + odds, x[k] - level
+    return own * (odds - before) - (own + rest) * (np.logaddexp(0.0, odds) - np.logaddexp(0.0, before))
+
+
+@helper
 def _run_chain(
     post: Posterior, forward: np.ndarray, back: np.ndarray, vectors: np.ndarray, state: np.ndarray, out: np.ndarray
 ) -> None:
@@ -158,6 +175,14 @@ def _run_chain(
     for k in range(size):
         kept[k] = post.w[k]
     for i in range(-WARM_UP, out.shape[1]):
+        for j in range(size):
+            if post.alpha[j] < 1:
+                prior = _jump(post, x, j, state, trial)
+                reached = _evaluate(post, trial, gradient, True)
+                if math.log(uniform(state)) < reached - value - prior:
+                    value = reached
+                    for k in range(size):
+                        x[k], slope[k], kept[k] = trial[k], gradient[k], post.w[k]
         # Steps of varied length, so that no chain sticks where the posterior is narrower than at the mode.
         step = exp(log_step) * (0.7 + 0.6 * uniform(state))
         leaps, energy = min(max(int(TRAVEL / step + uniform(state)), 1), MAX_LEAPS), 0.0

@@ -4,11 +4,13 @@ import json
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, Tags, _safe_indexing, check_random_state, get_tags, indexable
@@ -37,7 +39,7 @@ class HeldOut(NamedTuple):
 
 
 class Average(MetaEstimatorMixin, BaseEstimator):
-    """The base of `BMARegressor` and `BMAClassifier`, which supply the last five methods."""
+    """The base of `BMARegressor` and `BMAClassifier`, which supply the methods from `_target` on."""
 
     LOSS: ClassVar[str]  # the metric that picks the best single learner
     weights_: np.ndarray
@@ -88,8 +90,7 @@ class Average(MetaEstimatorMixin, BaseEstimator):
             self.cv,
             "a splitter that tests on rows which it does not train on",
         )
-        parts = ((_rows(X, train, test), y[train], None if given is None else given[train]) for train, test in folds)
-        done = Parallel(self.n_jobs)(delayed(_try)(learners, self._output, *part) for part in parts)
+        done = self._map(partial(_try, learners, self._output, X, y, given), folds)
 
         rows = np.concatenate([test for _, test in folds])
         weight = (np.ones(len(y)) if given is None else given)[rows] / np.bincount(rows)[rows]
@@ -110,7 +111,7 @@ class Average(MetaEstimatorMixin, BaseEstimator):
         )
 
         kept = [name for name, share in zip(learners, self.weights_, strict=True) if share > 0 or not self.prune]
-        self.estimators_ = Parallel(self.n_jobs)(delayed(_fitted)(learners[name], X, y, given) for name in kept)
+        self.estimators_ = self._map(partial(_fitted, X, y, given), [learners[name] for name in kept])
         self.named_estimators_ = Bunch(**dict(zip(kept, self.estimators_, strict=True)))
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -232,6 +233,11 @@ class Average(MetaEstimatorMixin, BaseEstimator):
             require(isinstance(value, Real) and 0 < float(value) < math.inf, option, given, "numbers above 0")
         return np.array([(given or {}).get(name, value) for name, value in defaults.items()], float)
 
+    def _map(self, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        if effective_n_jobs(self.n_jobs) == 1:  # dispatch would take a tenth of a quick learner's time
+            return [function(item) for item in items]
+        return Parallel(self.n_jobs)(delayed(function)(item) for item in items)
+
     def _recent(self, held: HeldOut) -> HeldOut:
         """The rows that count. Recency weights sum to the number of equal rows that would be worth as much."""
         held = held.where(held.weight > 0)
@@ -308,26 +314,24 @@ def _sample_weights(given: Any, count: int) -> np.ndarray:
     return weights
 
 
-def _rows(X: Any, train: np.ndarray, test: np.ndarray) -> tuple[Any, Any]:
-    return _safe_indexing(X, train), _safe_indexing(X, test)
-
-
-def _fitted(learner: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
+def _fitted(X: Any, y: np.ndarray, weight: np.ndarray | None, learner: Any) -> Any:
     return clone(learner).fit(X, y, **({} if weight is None else {"sample_weight": weight}))
 
 
 def _try(
     learners: dict[str, Any],
     output: Callable[[Any, Any], np.ndarray],
-    X: tuple[Any, Any],
+    X: Any,
     y: np.ndarray,
     weight: np.ndarray | None,
+    fold: tuple[np.ndarray, np.ndarray],
 ) -> list[tuple[np.ndarray, float]]:
     """Each learner's output on a fold's test rows, and its number of parameters."""
+    known, new = (X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows) for rows in fold)
     results = []
     for name, learner in learners.items():
-        fitted = _fitted(learner, X[0], y, weight)
-        values = output(fitted, X[1])
+        fitted = _fitted(known, y[fold[0]], None if weight is None else weight[fold[0]], learner)
+        values = output(fitted, new)
         if not np.isfinite(values).all():
             raise InputError(f"The learner {name!r} predicted NaN or infinity. Mend its settings, or drop it.")
         results.append((values, _parameter_count(fitted)))

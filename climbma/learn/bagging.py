@@ -57,7 +57,7 @@ class BaggedForecaster(BaseEstimator):
     validation_fraction : float
         The share of the windows that is kept apart.
     n_jobs : int or None
-        Threads, as in scikit-learn. No result depends on it.
+        As in scikit-learn. No result depends on it.
     random_state : int, RandomState or None
 
     Attributes
@@ -69,7 +69,7 @@ class BaggedForecaster(BaseEstimator):
     Examples
     --------
     >>> wave = pd.Series(np.sin(np.arange(120) / 3), pd.date_range("2000-01", periods=120, freq="MS"))
-    >>> BaggedForecaster(season=None).fit(wave).predict(2).round(1).to_dict()  # doctest: +ELLIPSIS
+    >>> BaggedForecaster(season=None).fit(wave).predict(2).round(1).to_dict()
     {Timestamp('2010-01-01 00:00:00'): 0.7, Timestamp('2010-02-01 00:00:00'): 0.5}
     """
 

@@ -124,6 +124,16 @@ def test_mcmc_with_gaps_and_recency_matches_numerical_integration():
     assert_posterior(fit, integrate(density, [1.5] * 3, recency * recency.sum() / (recency**2).sum(), np.isfinite(f)))
 
 
+def test_a_doubted_model_keeps_its_long_tail():
+    f, y = series(noise=(1.0, 0.7))
+    fit = cb.fit(f, y, weighting="mcmc", draws=15_000, model_prior=[1, 0.03], **RAW)
+    density = stats.norm.pdf(y[:, None], f, fit.params.sigma.item())
+    second = stats.beta.ppf((np.arange(100_000) + 0.5) / 100_000, *3 * np.array([0.03, 1]) / 1.03)
+    posterior = special.softmax(np.log(np.c_[1 - second, second] @ density.T).sum(1))
+    assert fit.weights[1] == pytest.approx(posterior @ second, abs=0.006)
+    assert fit.params.status == 0
+
+
 def test_mcmc_gives_a_group_one_weight():
     f, y = series()
     fit = cb.fit(f, y, weighting="mcmc", draws=15_000, groups={0: "g", 1: "g"}, **RAW)

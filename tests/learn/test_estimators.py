@@ -24,6 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
 
 import climbma as cb
 from climbma.learn import BMAClassifier, BMARegressor
@@ -55,8 +56,7 @@ def column(k):
     ids=["regressor", "classifier"],
 )
 def test_scikit_learns_estimator_checks(estimator):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         check_estimator(estimator)
 
 
