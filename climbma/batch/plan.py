@@ -18,7 +18,7 @@ from climbma.batch.inputs import ENSEMBLE_KEYS, file_stamps, fingerprint
 from climbma.batch.products import PRODUCTS, Product, products_of
 from climbma.batch.recipe import Recipe
 from climbma.batch.region import TRAINING, Region, halo_width, stamp_of, tile_shape
-from climbma.batch.resources import MANY, Resources
+from climbma.batch.resources import MANY, PROCESS_BYTES, Resources
 from climbma.batch.staging import Staging
 from climbma.batch.statistical import network_cells
 from climbma.batch.workers import Outcome
@@ -29,6 +29,7 @@ SMALL_BYTES = 2**25  # inputs up to this size are read into memory, with no scra
 _SMALL_FILES_BYTES = 2**28  # unless they are cut from files so large that reading in parallel pays
 _TILE_BYTES = (2**22, 2**26)  # of input: below this range a tile's overhead tells, and above it nothing is gained
 _TILES_WANTED = 16
+_FIGURE_BYTES = 150 * 10**6
 
 
 @dataclass
@@ -54,7 +55,20 @@ class Plan:
         """The memory that the run is expected to stay under."""
         tile = max((math.prod(region.tile_shape.values()) for region in self.regions), default=0) * self.cell_bytes
         reading = 8 * self.resources.block_bytes if self.staged else 0
-        return self.resources.process_bytes + self.resources.workers * max(tile, reading)
+        finishing = self.finishers(self.regions) * self._finish_bytes(self.regions)
+        return max(self.resources.process_bytes + self.resources.workers * max(tile, reading), finishing)
+
+    def finishers(self, regions: list[Region]) -> int:
+        """How many of these regions can be merged and drawn side by side."""
+        fitting = (self.resources.memory - PROCESS_BYTES) // self._finish_bytes(regions)
+        return max(min(self.resources.workers, len(regions), fitting), 1)
+
+    def _finish_bytes(self, regions: list[Region]) -> int:
+        """A process that merges the largest region. A map holds all of its cells, for every model."""
+        cells = max((region.cells.size for region in regions), default=0)
+        drawn = bool({"figures", "report"} & set(self.recipe.products))
+        models = self.stagings[TRAINING].source.frame.sizes["model"]
+        return PROCESS_BYTES + drawn * _FIGURE_BYTES + cells * (10 + models) * (90 if drawn else 30)
 
     @property
     def result_bytes(self) -> int:

@@ -165,13 +165,12 @@ def _alone(output: Path) -> Iterator[None]:
 
 
 def _local_workers(plan: Plan) -> Workers:
-    """Reading NetCDF and drawing both need processes to go in parallel, but a small job is over before they start."""
+    """Reading NetCDF needs processes to go in parallel, but a small job is over before they start."""
     import_module("climbma.bma.fitting")  # once here, and not in each forked worker
-    worthwhile = plan.staged or len(plan.regions) > 2
     jobs = sum(len(region.tile_names) for region in plan.regions) + sum(
         len(s.missing()) for s in plan.stagings.values()
     )
-    return processes(min(plan.resources.workers, jobs)) if worthwhile else Workers()
+    return processes(min(plan.resources.workers, jobs)) if plan.staged else Workers()
 
 
 class _Run:
@@ -249,7 +248,11 @@ class _Run:
         self.plan.require_unchanged()
         regions = self.active
         jobs = ((region, partial(finish_region, region, self._threads(len(regions)))) for region in regions)
-        for region, outcome in self._map("Writing", self.pool, jobs, len(regions)):
+        pool = self.pool
+        if not self.remote:  # idle workers would keep memory that the figures of a large region need
+            self.pool.close()
+            pool = processes(self.plan.finishers(regions)) if self.plan.staged or len(regions) > 2 else Workers()
+        for region, outcome in self._map("Writing", pool, jobs, len(regions)):
             if outcome.error:
                 self._fail(region, outcome)
             else:

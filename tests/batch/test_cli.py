@@ -115,6 +115,7 @@ def test_a_bad_option_is_refused(cli, recipe, arguments, message):
     assert (code, message in err) == (2, True), err
 
 
+@pytest.mark.filterwarnings("always::climbma.ClimbmaWarning")
 def test_fit_and_predict_on_a_table(cli, tmp_path):
     rng = np.random.default_rng(0)
     flow = rng.normal(50, 5, 40)
