@@ -41,7 +41,7 @@ def posterior(
 
 def unsettled(found: Params, draws: int) -> np.ndarray:
     """The cells whose chains disagree, or are worth fewer draws than are wanted."""
-    return ((found["ess"] < draws) | (found["r_hat"] > MAX_RHAT)).any(1)
+    return np.logical_or.reduce((found["ess"] < draws) | (found["r_hat"] > MAX_RHAT), 1)
 
 
 def _summarise(chains: np.ndarray) -> tuple[np.ndarray, ...]:
