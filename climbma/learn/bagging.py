@@ -3,12 +3,15 @@
 import math
 import os
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from numbers import Real
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
@@ -274,27 +277,22 @@ class BaggedForecaster(BaseEstimator):
         return round((first - own_first) / own_step)
 
     def _bag(self, windows: np.ndarray, late: np.ndarray, length: int) -> list[Any]:
-        """Members are dealt out in a few batches, since a network trains in about the time that dispatch takes."""
-        seeds = [(self.seed_, n) for n in range(self.n_estimators)]
-        size = 5 if self.estimator is None else 1
-        batches = (
-            delayed(self._members)(windows, late, length, seeds[i : i + size]) for i in range(0, len(seeds), size)
-        )
-        trained = Parallel(self.n_jobs, prefer="threads" if self.estimator is None else None)(batches)
-        return [member for batch in trained for member in batch]
+        member, numbers = partial(self._member, windows, late, length), range(self.n_estimators)
+        if self.estimator is not None:
+            return Parallel(self.n_jobs)(delayed(member)(number) for number in numbers)
+        # The networks release the GIL, and train in less time than joblib waits between its looks at a task.
+        with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
+            return list(pool.map(member, numbers))
 
-    def _members(self, windows: np.ndarray, late: np.ndarray, length: int, seeds: list[tuple[int, int]]) -> list[Any]:
-        members = []
-        for rng in map(np.random.default_rng, seeds):
-            drawn = windows[block_rows(len(windows), length, self.overlapping, rng)]
-            x, y = drawn[:, :-1], drawn[:, -1]
-            if self.estimator is None:
-                members.append(trained_network(x, y, late[:, :-1], late[:, -1], self.hidden_units, rng))
-            else:
-                learner = clone(self.estimator)
-                random = [name for name in learner.get_params() if name.split("__")[-1] == "random_state"]
-                members.append(learner.set_params(**{name: int(rng.integers(2**31)) for name in random}).fit(x, y))
-        return members
+    def _member(self, windows: np.ndarray, late: np.ndarray, length: int, number: int) -> Any:
+        rng = np.random.default_rng((self.seed_, number))
+        drawn = windows[block_rows(len(windows), length, self.overlapping, rng)]
+        x, y = drawn[:, :-1], drawn[:, -1]
+        if self.estimator is None:
+            return trained_network(x, y, late[:, :-1], late[:, -1], self.hidden_units, rng)
+        learner = clone(self.estimator)
+        random = [name for name in learner.get_params() if name.split("__")[-1] == "random_state"]
+        return learner.set_params(**{name: int(rng.integers(2**31)) for name in random}).fit(x, y)
 
     def _combined(self, values: Any) -> np.ndarray:
         return np.mean(values, 0) if self.aggregate == "mean" else np.median(values, 0)
@@ -351,6 +349,6 @@ def _significant_lags(scaled: np.ndarray) -> int:
     r = np.array([x[lag:] @ x[: len(x) - lag] for lag in range(most + 1)]) / max(x @ x, 1e-300)
     bound, phi, lags = NormalDist().inv_cdf(1 - 0.025 / most) / math.sqrt(max(count, 1)), np.empty(0), 1
     for k in range(1, most + 1):
-        partial = (r[k] - phi @ r[k - 1 : 0 : -1]) / max(1 - phi @ r[1:k], 1e-12)
-        phi, lags = np.append(phi - partial * phi[::-1], partial), k if abs(partial) > bound else lags
+        own = (r[k] - phi @ r[k - 1 : 0 : -1]) / max(1 - phi @ r[1:k], 1e-12)
+        phi, lags = np.append(phi - own * phi[::-1], own), k if abs(own) > bound else lags
     return lags
