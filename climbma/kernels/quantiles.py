@@ -42,13 +42,16 @@ def fill_quantile(mixture: Any, level: float, z: float, out: np.ndarray, scratch
     """One quantile (cell, time) by Halley's method, which bisects whenever a step would leave the bracket."""
     sums, bounds = scratch[:3], scratch[3:]
     cdf, pdf, bend, low, high = scratch[0], scratch[1], scratch[2], scratch[4], scratch[5]
-    near = 1e-4 * min(level, 1 - level)  # from this close, one more step leaves about its cube
+    near = 1e-3 * min(level, 1 - level)  # from this close, one more step leaves about its cube
     for cell in range(len(out)):
         for start in range(0, out.shape[1], SPAN):
             n = min(SPAN, out.shape[1] - start)
             x = scratch[3, :n]
             bracket(mixture, cell, start, level, z, n, bounds)
-            for iteration in range(200):
+            unfinished = 0
+            for t in range(n):
+                unfinished += low[t] < high[t]
+            for iteration in range(200 if unfinished else 0):
                 cumulate(mixture, cell, start, x, sums)
                 unfinished = 0
                 for t in range(n):

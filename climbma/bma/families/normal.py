@@ -55,14 +55,19 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     given = np.where(exact[:, None], 0.0, weights)
     starts = starting_weights(given, data, plan, free)
     # A mixture's sigma is usually somewhat under its best model's.
-    theta = np.minimum(0.5 * ((given > 0).sum(1) > 1), family.most)[:, None]
+    theta = np.minimum(0.5, family.most)[:, None]
 
     if options.variance == "common":
-        every = [(w, theta) for w in starts]
+        alone = _alone(data, given) & (not effort.trace)
+        every = [(w * ~alone[:, None], theta) for w in starts]
         # With no prior and few rows a model, each row can find a model near it: a second maximum, with a small sigma.
         if free and not options.prior and options.starts == "auto" and data.mean.shape[2] < 4 * data.mean.shape[1]:
-            every.append((given, np.minimum(3.0, family.most)[:, None]))
+            every.append((given * ~alone[:, None], np.minimum(3.0, family.most)[:, None]))
         solution, record = _climb(family, problem, every, effort)
+        if alone.any():  # one model's variance is its mean square error, the unit
+            likelihood = -0.5 * data.sample.s.sum(1) * (np.log(2 * np.pi * family.unit) + best / family.unit)
+            for found, known in zip(solution, (given, 0 * theta, likelihood), strict=False):
+                found[alone] = known[alone]
     elif options.variance == "fixed":
         theta = np.nan_to_num(np.log(family.unit[:, None] / np.maximum(_own_variance(data, plan), floor[:, None])))
         problem = problem._replace(slot=plan.group, free_spread=False)
@@ -92,6 +97,13 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
         "passes": np.abs(solution.passes),
         "status": np.where(observed == 0, Status.CONSTANT_OBSERVATIONS, status),
     }
+
+
+def _alone(data: Corrected, weights: np.ndarray) -> np.ndarray:
+    """The cells where one model has all the weight, and no gap for another to fill."""
+    weighted = weights > 0
+    own = np.einsum("ck,ck->c", weighted, data.sums[..., WEIGHT])
+    return (np.count_nonzero(weighted, 1) == 1) & (own > (1 - 1e-9) * data.sample.s.sum(1))
 
 
 def _climb(
