@@ -71,7 +71,9 @@ def calibration(
     if "pit" in means:
         _histograms(sheet, pick(means["pit"], {"method": np.atleast_1d(methods).tolist()}, _OWN_DIMS))
     sheet.heading("Reliability of BMA's tercile probabilities")
-    panels = sheet.charts(TERCILES, 3, 1.65)
+    areas = means["roc_area"].sel({"method": "bma"}).values
+    titles = [f"{name}: ROC {area:.2f}" if area >= 0 else name for name, area in zip(TERCILES, areas, strict=True)]
+    panels = sheet.charts(titles, 3, 1.65)
     for place, ax in enumerate(panels):
         _reliability(ax, means.isel(category=place))
     panels[0].set_ylabel("Observed frequency (%)")
@@ -102,9 +104,7 @@ def _reliability(ax: Axes, means: xr.Dataset) -> None:
     ax.plot([0, 100], [0, 100], **DASHED)
     used = share >= 100 * _LEAST_SHARE
     ax.plot(issued[used], observed[used], color=_COLOURS["bma"], marker="o", ms=3, clip_on=False, gid="reliability")
-    area = float(means["roc_area"].sel({"method": "bma"}))
-    words = "No terciles" if not used.any() else f"ROC area {area:.2f}" * bool(np.isfinite(area))
-    ax.text(0.04, 0.98, words, transform=ax.transAxes, size=SMALL, va="top")
+    ax.text(0.04, 0.98, "" if used.any() else "No terciles", transform=ax.transAxes, size=SMALL, va="top")
     ticks = [0, 50, 100]
     ax.set(xlim=(0, 100), ylim=(0, 100), xticks=ticks, yticks=ticks, xlabel="Forecast probability (%)")
 
@@ -149,13 +149,15 @@ def yearly_skill(
         line(above, years, crps.values[place], _COLOURS.get(name, INK), width=1.2, zorder=5 - place)
     above.set_ylabel(with_units("CRPS", crps.attrs.get("units")))
     sheet.top -= 0.2
+    unit = str(means["year"].attrs.get("long_name", "year"))
     wins = f"better in {np.count_nonzero(gain > 0)} of {np.count_nonzero(np.isfinite(gain))}"
+    wins += " years" if unit == "year" else " runs of rows"
     (below,) = sheet.charts([f"BMA's gain over {method_name(against)}: {wins}"], height=1.1, left=0.7)
     step = float(np.diff(years).min()) if years.size > 1 else 1.0
     colours = ["#2166ac" if better else "#b2182b" for better in gain > 0]
     below.vlines(years, 0, gain, colours, lw=min(300 * step / (np.ptp(years) + 2), 9))
     below.axhline(0, color=INK, lw=0.5)
-    below.set(ylabel="CRPSS (%)", xlabel=str(means["year"].attrs.get("long_name", "year")).capitalize())
+    below.set(ylabel="CRPSS (%)", xlabel=unit.capitalize())
     for ax in (above, below):
         year_axis(ax, np.array([years.min() - step / 2, years.max() + step / 2]))
     sheet.note("Lower CRPS is better." if np.isfinite(own).any() else "No data: no year could be scored.")

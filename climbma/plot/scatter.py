@@ -89,7 +89,7 @@ def density_scatter(
     sheet.key(Line2D([], [], **DASHED), "Perfect prediction")
     sheet.text(beside, sheet.top, _words(moments, pretty_units(units)), linespacing=1.6)
     sheet.top += _SIDE + 0.45
-    sheet.note("Differences between places and seasons count here too, so the correlation overstates the skill.")
+    sheet.note("Any differences between places and seasons count here too, so the correlation can overstate the skill.")
     return sheet.finish()
 
 

@@ -50,11 +50,12 @@ def test_calibration_draws_the_area_means(verified, summarised):
         (100 * by_area(above.reliability_events) / by_area(above.reliability_count)).dropna("probability_bin"),
         1e-5,
     )
-    assert f"ROC area {float(by_area(above.roc_area.loc['bma'])):.2f}" in words(figure)
+    assert f"Above normal: ROC {float(by_area(above.roc_area.loc['bma'])):.2f}" in words(figure)
 
 
 def test_tercile_skill_gives_the_reliability_diagrams_alone(ensemble):
-    assert titles(cb.plot.calibration(cb.tercile_skill(*ensemble))) == ["Below normal", "Near normal", "Above normal"]
+    figure = cb.plot.calibration(cb.tercile_skill(*ensemble))
+    assert [title.split(":")[0] for title in titles(figure)] == ["Below normal", "Near normal", "Above normal"]
 
 
 def test_yearly_skill_counts_the_years_that_bma_wins(verified):

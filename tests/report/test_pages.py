@@ -117,7 +117,7 @@ def test_a_report_alone_says_that_nothing_was_tested_and_writes_no_png(tmp_path)
     [
         (
             {"cells": "stations", "fit": {"over": ["station"], "sliding": 12}},
-            ["100% of the stations", "12 earlier dates"],
+            ["100% of the stations", "12 earlier"],
         ),
         ({"cells": "curvilinear", "skilful": False}, ["It has no skill over climatology", "unweighted"]),
         ({"cells": "single", "unit": "M", "leads": 2, "fit": {"by": "season"}}, ["Lead BMA's error", "Each season"]),

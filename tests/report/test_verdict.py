@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from climbma.batch.report.verdict import verdict
-from climbma.batch.report.words import METHODS, number, share
+from climbma.batch.report.words import METHODS, beside, number, share
 
 
 def summary(equal=1.1, area=0.0, p=None, climatology=1.5, best=1.2, covered=0.9, **more):
@@ -93,4 +93,5 @@ def test_better_needs_a_gain_over_both_references_and_some_significance(equal, a
 
 def test_numbers_neither_round_to_certainty_nor_turn_to_exponents():
     assert [share(value) for value in (0, 0.001, 0.999, 1)] == ["0%", "under 1%", "over 99%", "100%"]
+    assert [beside(281.354, spread) for spread in (0.33, 25.0, None)] == ["281.35", "281", "281.35"]
     assert [number(value) for value in (101325.0, 0.5, -1.234)] == ["101,325", "0.500", "\N{MINUS SIGN}1.23"]

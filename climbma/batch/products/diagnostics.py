@@ -12,6 +12,8 @@ from climbma.bma.options import Options
 if TYPE_CHECKING:
     from climbma.batch.tiles import Tile
 
+VALUES_AT_ONCE = 2**20  # the pairs of 30 models make 435 maps
+
 
 def compute(tile: "Tile") -> xr.Dataset:
     from climbma.verify.diagnostics import evidence
@@ -22,7 +24,12 @@ def compute(tile: "Tile") -> xr.Dataset:
 def summarise(results: Results) -> dict[str, Any]:
     from climbma.verify.diagnostics import findings
 
-    found = findings(results.products["fit"], results.products["diagnostics"])
+    evidence = results.products["diagnostics"]
+    if "correlation" in evidence and (parts := evidence["correlation"].size // VALUES_AT_ONCE):
+        evidence = evidence.assign(
+            correlation=evidence["correlation"].chunk(pair=max(evidence.sizes["pair"] // parts, 1))
+        )
+    found = findings(results.products["fit"], evidence)
     return {"diagnostics": [finding._asdict() for finding in found]}
 
 

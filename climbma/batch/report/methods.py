@@ -12,6 +12,10 @@ REFERENCES = {
         "Benjamini, Y. and Y. Hochberg (1995). Controlling the false discovery rate: a practical and powerful approach "
         "to multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
     ),
+    "Cannon et al. 2015": (
+        "Cannon, A. J., S. R. Sobie and T. Q. Murdock (2015). Bias correction of GCM precipitation by quantile "
+        "mapping: how well do methods preserve changes in quantiles and extremes? Journal of Climate 28, 6938-6959."
+    ),
     "Fraley et al. 2010": (
         "Fraley, C., A. E. Raftery and T. Gneiting (2010). Calibrating multimodel forecast ensembles with exchangeable "
         f"and missing members using Bayesian model averaging. {_MWR} 138, 190-202."
@@ -39,7 +43,7 @@ _CORRECTIONS = {
     "additive": "Each model was shifted to the observed mean",
     "none": "The models were not corrected for bias",
     "ratio": "Each model was scaled to the observed mean",
-    "quantile_delta": "Each model was corrected by quantile delta mapping, which keeps its change in every quantile",
+    "quantile_delta": "Each model was corrected by quantile delta mapping (Cannon et al. 2015)",
 }
 _SPREADS = {
     "common": "All models share one spread.",

@@ -80,7 +80,7 @@ def _places(cells: list[Any], by_area: bool) -> str:
     """What a share of these cells is a share of."""
     if cells in ([], ["lead"]):
         return "the leads" * bool(cells)
-    return ("the area" if by_area else f"the {_each(cells)[0]}s") + ", over all leads" * ("lead" in cells)
+    return ("the area" if by_area else f"the {_each(cells)[0]}s") + " and leads" * ("lead" in cells)
 
 
 def _each(cells: list[Any]) -> list[str]:
@@ -134,7 +134,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = (words.number, words.percent, words.share, words.p_value, words.plural)
+    shown = (words.number, words.beside, words.percent, words.share, words.p_value, words.plural)
     environment.filters |= {function.__name__: function for function in shown}
     environment.filters |= {
         "units": pretty_units,

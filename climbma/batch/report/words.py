@@ -1,5 +1,6 @@
 """Numbers and names as the pages print them."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +21,11 @@ def number(value: float | None, form: str = "#.3g") -> str:
         return MISSING
     form = ",.0f" if form == "#.3g" and abs(value) >= 99.95 else form
     return format(value, form).replace("-", "\N{MINUS SIGN}")
+
+
+def beside(value: float | None, spread: float | None) -> str:
+    """A value with the decimals that its spread has, so that 281.35 K is not cut to 281."""
+    return number(value, f"z,.{min(max(1 - math.floor(math.log10(spread)), 0), 12)}f" if spread else "#.5g")
 
 
 def percent(value: float | None) -> str:
