@@ -19,7 +19,7 @@ from climbma.bma.pruning import ALIKE, correlations
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import InputError
-from climbma.common.space import area_weights, latitude
+from climbma.common.space import cell_mean, latitude
 from climbma.kernels.layout import gather
 from climbma.verify.splits import WHOLE_YEARS
 
@@ -129,10 +129,7 @@ def findings(params: xr.Dataset, found: xr.Dataset) -> list[Finding]:
 
 def _mean(values: xr.DataArray, *keep: str) -> xr.DataArray:
     """The mean over cells and seasons, by area where the grid gives it."""
-    lat = latitude(values)
-    known = "cell_area" in values.coords or (lat is not None and lat.ndim == 1)
-    dims = [dim for dim in values.dims if dim not in keep]
-    return values.weighted(area_weights(values) if known else xr.DataArray(1.0)).mean(dims).compute()
+    return cell_mean(values, [dim for dim in values.dims if dim not in keep]).compute()
 
 
 def _where(share: float, values: xr.DataArray, along: str = "model") -> str:
