@@ -19,7 +19,8 @@ from climbma.common.version import FORMAT_VERSION, __version__
 # The NetCDF library is not thread-safe, and xarray's own lock leaves out the calls that read and write headers.
 NETCDF_LOCK = threading.RLock()
 
-_RECORD_DIMS = ("time", "year", "trained_to", "month", "season", "lead")  # CDO takes the first of these for time
+# The first of these that a result has is its record dimension, which CDO takes for time.
+_RECORD_DIMS = ("time", "year", "trained_to", "month", "season", "lead", "iteration")
 _CHUNK_VALUES = 2**16
 _INT32 = np.iinfo(np.int32)
 
