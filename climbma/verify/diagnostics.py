@@ -19,7 +19,7 @@ from climbma.bma.pruning import ALIKE, correlations
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import InputError
-from climbma.common.space import cell_mean, latitude
+from climbma.common.space import cell_mean, horizontal_dims
 from climbma.kernels.layout import gather
 from climbma.verify.splits import WHOLE_YEARS
 
@@ -137,7 +137,7 @@ def _where(share: float, values: xr.DataArray, along: str = "model") -> str:
     if values.size == values.sizes.get(along, 1):
         return ""
     amount = "all" if share > 0.995 else f"{share:.0%}" if share >= 0.01 else "under 1%"
-    return f" in {amount} of the {'area' if latitude(values) is not None else 'fits'}"
+    return f" in {amount} of the {'area' if horizontal_dims(values) else 'fits'}"
 
 
 def _join(items: Sequence[str]) -> str:
