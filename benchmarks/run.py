@@ -14,6 +14,7 @@ from harness import Row
 
 import climbma as cb
 
+HEADER = "| Feature | Input | climbma | Beside | Ratio | Target |\n|---|---|--:|---|--:|--:|"
 AREAS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
 
 
@@ -36,9 +37,7 @@ def main() -> None:
     warnings.simplefilter("ignore", cb.ClimbmaWarning)
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for area in arguments.areas or AREAS:
-        print(
-            f"\n### {area.capitalize()}\n\n| Feature | Input | climbma | Beside | Ratio | Target |\n|---|---|--:|---|--:|--:|"
-        )
+        print(f"\n### {area.capitalize()}\n\n{HEADER}")
         for row in importlib.import_module(f"bench_{area}").rows(arguments.quick):
             print(line(row), flush=True)
 

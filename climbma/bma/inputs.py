@@ -78,10 +78,10 @@ def on_grid(data: xr.DataArray, grid: Any, dims: Iterable[Hashable], name: str, 
     for key in ("lat", "lon"):
         mine, theirs = data.coords.get(key), grid.coords.get(key)
         if mine is not None and theirs is not None and key not in data.dims and set(mine.dims) == set(theirs.dims):
-            offset = float(abs((mine.variable - theirs.variable + 180) % 360 - 180).max())
-            if mine.ndim and offset > 0.01:
+            apart = float(abs((mine.variable - theirs.variable + 180) % 360 - 180).max())
+            if mine.ndim and apart > 0.01:
                 raise InputError(
-                    f"{name} and {grid_name} are on different grids: {key} differs by up to {offset:g} degrees. "
+                    f"{name} and {grid_name} are on different grids: {key} differs by up to {apart:g} degrees. "
                     "Bring them to one grid."
                 )
     return data

@@ -27,7 +27,7 @@ REGION_VALUES = 2**24  # a region with more forecast values than this is fitted 
 
 
 class Variant(NamedTuple):
-    """One way to train: a plan, its weightings, and optionally what to make of the forecasts (cell, model, time) first."""
+    """One way to train: a plan, its weightings, and optionally a view of the forecasts (cell, model, time)."""
 
     plan: Plan
     weightings: tuple[str, ...]
@@ -125,11 +125,8 @@ class Job:
 
     def _regions(self, over: Sequence[Hashable]) -> dict[str, xr.DataArray]:
         """The inputs with the `over` dimensions as one, thinned to a size that any machine holds."""
-        over = [dim for dim in sorted(over, key=str)]
-        area = area_weights(self.forecast).expand_dims(
-            {d: self.forecast.sizes[d] for d in over if d not in area_weights(self.forecast).dims}
-        )
-        arrays = {"f": self.forecast, "y": self.obs, "area": area}
+        over = sorted(over, key=str)
+        arrays = {"f": self.forecast, "y": self.obs, "area": area_weights(self.forecast)}
         cells = math.prod(self.forecast.sizes[dim] for dim in over)
         excess = cells * self.forecast.sizes["model"] * self.forecast.sizes["time"] / REGION_VALUES
         step = math.ceil(max(excess, 1) ** (1 / len(over)))

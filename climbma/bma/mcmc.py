@@ -11,8 +11,8 @@ from climbma.bma.plan import Params, Plan
 from climbma.bma.sample import Corrected
 from climbma.bma.search import Effort, problem_for
 from climbma.bma.status import Status
-from climbma.kernels import solver
 from climbma.kernels.densities import relative_densities
+from climbma.kernels.problem import workspace
 
 
 def mcmc(data: Corrected, plan: Plan, shape: tuple[int, ...], effort: Effort) -> Params:
@@ -79,5 +79,5 @@ def _densities(data: Corrected, plan: Plan, fitted: Params) -> np.ndarray:
             theta = fitted["spread_coefficients"] / np.stack([family.unit, family.unit / family.typical], 1)
     spread = (fitted["sigma"].reshape(len(theta), -1) > 0).any(1, keepdims=True)
     weights, out = np.where(spread, fitted["weights"], np.nan), np.full(data.mean.shape, np.nan)
-    relative_densities(family, problem, weights, np.ascontiguousarray(theta), solver.workspace(problem, 2, 2), out)
+    relative_densities(family, problem, weights, np.ascontiguousarray(theta), workspace(problem, 2, 2), out)
     return out

@@ -117,7 +117,7 @@ class Mixture:
         return labelled(np.atleast_1d(obs) if np.isscalar(obs) else obs, ("time",), "obs")
 
     def _thresholds(self, x: Any, series: bool = True) -> xr.DataArray:
-        """A bare array as long as the record, for a single series, is one value a time; any other list is thresholds."""
+        """For a single series, an array as long as the record is one value a time. Any other list is thresholds."""
         if isinstance(x, xr.DataArray):
             return x.expand_dims("time") if "time" in x.coords and "time" not in x.dims and not self._timeless else x
         single = all(dim in self._core for dim in self._grid.dims)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from climbma.bma.status import Status
-from climbma.common.space import area_mean, latitude
+from climbma.common.space import cell_mean
 
 if TYPE_CHECKING:
     from climbma.bma.fitted import Fit
@@ -59,13 +59,12 @@ def _status(status: xr.DataArray) -> str:
 
 def _rows(params: xr.Dataset, names: list[str]) -> list[dict[str, Any]]:
     weights = params["weights"].transpose("model", ...)
-    fitted, lat = weights.notnull().any("model"), latitude(weights)
+    fitted = weights.notnull().any("model")
 
     def mean(values: xr.DataArray) -> np.ndarray:
         values = values.astype(float).where(fitted)
         cells = [dim for dim in values.dims if dim != "model"]
-        curved = lat is not None and lat.ndim > 1 and "cell_area" not in values.coords
-        return (values.mean(cells) if curved else area_mean(values, cells)).values
+        return cell_mean(values, cells).values
 
     means, each = mean(weights.fillna(0)), weights.values.reshape(len(names), -1)
     flat = mean(params["slope"] == 0) if "slope" in params else np.full(len(names), np.nan)

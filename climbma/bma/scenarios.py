@@ -94,8 +94,8 @@ def _reordered(mixture: Mixture, template: xr.DataArray, dim: Hashable, seed: in
     template = alongside(template, quantiles, "the template")
     # One key for a member at all times and places, so that a tie does not scramble a dry spell.
     inputs = {"quantiles": quantiles, "template": template, "keys": stream_keys(template, [dim], seed)}
-    result = map_cells(_rank, {name: a.rename({dim: "_member"}) for name, a in inputs.items()}, ("_member", "time"))
-    result = result.rename(_member=dim)["scenarios"].assign_attrs(quantiles.attrs | {"long_name": "coherent scenario"})
+    ranked = map_cells(_rank, {name: a.rename({dim: "_member"}) for name, a in inputs.items()}, ("_member", "time"))
+    result = ranked.rename(_member=dim)["scenarios"].assign_attrs(quantiles.attrs | {"long_name": "coherent scenario"})
     return result.isel(time=0) if timeless else result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from climbma.bma.plan import Params, Plan
 from climbma.bma.sample import Corrected
-from climbma.kernels.solver import Problem, Solution
+from climbma.kernels.problem import Problem, Solution
 
 TOLERANCE = 1e-5  # of the gain still promised by the gradient; the step then taken leaves about its square
 MAX_PASSES = 300
@@ -72,9 +72,8 @@ def climb(
     for weights, spread in starts:
         cells = len(weights)
         trace = np.full((cells, problem.max_passes if effort.trace else 0), np.nan)
-        solution = Solution(
-            weights.copy(), spread.copy(), *np.full((2, cells), np.nan), np.zeros(cells, np.int64), trace
-        )
+        likelihood, objective = np.full((2, cells), np.nan)
+        solution = Solution(weights.copy(), spread.copy(), likelihood, objective, np.zeros(cells, np.int64), trace)
         solve(problem, solution)
         solutions.append(solution)
     record = {"trace": np.stack([solution.trace for solution in solutions], 1)} if effort.trace else {}

@@ -12,7 +12,8 @@ LONG_RECORD = 5.5  # years, from which twelve separate means are worth their noi
 # A month that hardly varied, or was dry by chance, must not blow a new forecast up. As the share of a model's values
 # that are dry goes from 0 to 0.1, the floor of its monthly spreads goes from 0.2 to 0.8 of the year's.
 MODEL_SCALE_FLOOR = (0, 0.1), (0.2, 0.8)
-TERMS = {1: "mean", 12: "monthly means", 7: (3, False), 13: (6, False), 11: (3, True), 17: (6, True)}
+# A cycle of 1 term is a mean, and of 12 the monthly means. Others are annual harmonics, with diurnal ones or not.
+HARMONICS = {7: (3, False), 13: (6, False), 11: (3, True), 17: (6, True)}
 
 
 class Anomalies(NamedTuple):
@@ -25,7 +26,7 @@ class Anomalies(NamedTuple):
 
 
 def count_terms(plan: Plan, training: Timeline) -> int:
-    """The form of the cycle, known by its number of terms: see `TERMS`."""
+    """The form of the cycle, known by its number of terms: see `HARMONICS`."""
     if plan.timeline.unit in ("year", "step"):
         return 1
     long = training.years >= LONG_RECORD
@@ -39,8 +40,7 @@ def _bins(timeline: Timeline, terms: int) -> np.ndarray:
 
 
 def _basis(timeline: Timeline, terms: int) -> np.ndarray:
-    form = TERMS[terms]
-    return np.empty((0, len(timeline))) if isinstance(form, str) else timeline.harmonics(*form)
+    return timeline.harmonics(*HARMONICS[terms]) if terms in HARMONICS else np.empty((0, len(timeline)))
 
 
 def fit_cycle(x: np.ndarray, timeline: Timeline, terms: int, plan: Plan) -> Anomalies:
@@ -87,7 +87,7 @@ def model_anomalies(f: np.ndarray, timeline: Timeline, observed: Anomalies, plan
 
 
 def new_anomalies(x: np.ndarray, timeline: Timeline, params: Params) -> tuple[np.ndarray, np.ndarray]:
-    """Turn new model output into standardised anomalies, in place. Returns the observed cycle and scale at its times."""
+    """Turn new model output into standardised anomalies, in place. Returns the observed cycle and scale then."""
     terms = params["obs_cycle"].shape[-1]
     bins, basis = _bins(timeline, terms), _basis(timeline, terms)
     standardise(x, bins, basis, params["model_cycle"], params["model_scale"])

@@ -1,4 +1,4 @@
-"""One fit for a block of cells on one window of rows. Fits, folds, yearly windows and resamples all come through here."""
+"""One fit for a block of cells on a window of rows. Fits, folds, yearly windows and resamples all come here."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,9 +30,7 @@ class Block(NamedTuple):
     area: np.ndarray | None = None  # (region, cell): for `over`, consecutive cells form regions with one fit each
 
 
-def train(
-    block: Block, window: Window, plan: Plan, weightings: Sequence[str], effort: Effort = Effort()
-) -> list[Params]:
+def train(block: Block, window: Window, plan: Plan, weightings: Sequence[str], effort: Effort) -> list[Params]:
     """The parameters for each weighting, as arrays (cell, part, ...). They share the seasonal cycle and corrections.
 
     For a block with `area`, the first axis is the region and the cells' own climates are left out.
@@ -93,11 +91,9 @@ def _sample(block: Block, window: Window, terms: int, plan: Plan) -> tuple[Sampl
     s = plan.sample_weights(window) if len(window.rows) else np.zeros(1)
     if not len(window.rows):
         y[:] = np.nan
-    if (
-        terms
-    ):  # a model's cycle must come from the years that the observed one comes from, or a trend would pass for bias
-        if (unobserved := np.isnan(y)).any():
-            np.copyto(f, np.nan, where=unobserved[:, None])
+    # A model's cycle must come from the years that the observed one comes from, or a trend would pass for bias.
+    if terms and (unobserved := np.isnan(y)).any():
+        np.copyto(f, np.nan, where=unobserved[:, None])
     sample, params = family_of(plan.options).sample(f, y, np.tile(s, (len(y), 1)), plan.timeline[rows], terms, plan)
     return (sample.map(lambda array: array[..., s > 0]) if 0 < np.count_nonzero(s) < len(s) else sample), params
 
@@ -147,7 +143,7 @@ def _train_part(
     usable_rows(sample.x, sample.target, sample.s, MIN_SAMPLES, False, active)
     data = family_of(plan.options).correct(sample, active, plan, block.shape)
 
-    fitted, count = active.any(1), np.count_nonzero(sample.s, 1).astype(np.int32)
+    fitted, count = np.asarray(active.any(1)), np.count_nonzero(sample.s, 1).astype(np.int32)
     if not fitted.all():
         count[~fitted] = _count_pairs(block, window.rows, ~fitted)
     failure = np.where(count > 0, Status.TOO_FEW_SAMPLES, Status.NO_DATA)

@@ -70,6 +70,12 @@ def area_weights(data: Labelled) -> xr.DataArray:
     return area * _widths(lon) if lon is not None and lon.name in data.dims else area
 
 
+def has_areas(data: Labelled) -> bool:
+    """Whether the cells' areas are known. A curvilinear grid needs them supplied, and stations have none."""
+    lat = latitude(data)
+    return "cell_area" in data.coords or (lat is not None and lat.name in data.dims)
+
+
 def _widths(axis: xr.DataArray) -> xr.DataArray:
     """Each cell's extent in degrees: the distance to its nearer neighbour, so that a gap in the axis adds no area."""
     degrees = axis.values.astype(float)
@@ -85,3 +91,8 @@ def area_mean(data: xr.DataArray, dims: Iterable[Hashable]) -> xr.DataArray:
     """The area-weighted mean along `dims`, over the cells that have a value."""
     dims = list(dims)
     return data.weighted(area_weights(data)).mean(dims, keep_attrs=True) if dims else data
+
+
+def cell_mean(data: xr.DataArray, dims: Iterable[Hashable]) -> xr.DataArray:
+    """The mean along `dims`: by area where areas are known, else with every cell alike."""
+    return area_mean(data, dims) if has_areas(data) else data.mean(list(dims), keep_attrs=True)

@@ -7,11 +7,12 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 from filelock import FileLock
 from numba.core import event
+from numba.extending import overload
 
 from climbma.common.errors import ClimbmaWarning
 
@@ -24,9 +25,22 @@ HELPER_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper":
 helper = numba.njit(**HELPER_OPTIONS)
 inlined = numba.njit(**HELPER_OPTIONS, forceinline=True)
 
-# numba renews a cached kernel only when the kernel's own file changes. These files are compiled into the others.
-_SHARED = ("compiling.py", "special.py", "solver.py", "newton.py", "quantiles.py", "streams.py")
-_DIGEST = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED)).hexdigest()[:8]
+# numba renews a cached kernel only when its own file changes, but helpers from the other files are compiled into it.
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:8]
+
+
+def implements(hook: Callable[..., Any], family: type) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register a function as what `hook` does when its first argument is of this named-tuple class."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        def choose(*args: Any) -> Callable[..., Any] | None:
+            return function if args[0].instance_class is family else None
+
+        overload(hook, jit_options=cast(Any, HELPER_OPTIONS), strict=False)(choose)
+        return function
+
+    return register
 
 
 class _Announce(event.Listener):

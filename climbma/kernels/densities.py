@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from climbma.kernels import solver
-from climbma.kernels.compiling import kernel
-from climbma.kernels.solver import SPAN, Problem, Solution, Work, implements
+from climbma.kernels.compiling import implements, kernel
+from climbma.kernels.passes import enter
+from climbma.kernels.problem import SPAN, Problem, Solution, Work, densities, moments, prepare, restrain
 
 
 @kernel
@@ -16,10 +17,10 @@ def relative_densities(
     """Fill out (cell, model, time) with the densities, up to a factor common to a row. Absent models are skipped."""
     cells, members, times = out.shape
     for cell in range(cells):
-        solver.enter(problem, cell, weights[cell], work)
-        solver.prepare(family, problem, cell, work)
+        enter(problem, cell, weights[cell], work)
+        prepare(family, problem, cell, work)
         for start in range(0, times, SPAN):
-            solver.densities(family, problem, start, min(SPAN, len(work.s) - start), theta[cell], work)
+            densities(family, problem, start, min(SPAN, len(work.s) - start), theta[cell], work)
             for k in range(members):
                 for t in range(min(SPAN, times - start) if weights[cell, k] >= 0 else 0):
                     out[cell, k, start + t] = work.density[k, t]
@@ -31,7 +32,7 @@ class Given(NamedTuple):
     density: np.ndarray  # (model, padded time): scratch
 
 
-@implements(solver.prepare, Given)
+@implements(prepare, Given)
 def _prepare(family: Given, problem: Problem, cell: int, work: Work) -> float:
     for k in range(len(work.w)):
         for t in range(problem.mean.shape[2]):
@@ -39,7 +40,7 @@ def _prepare(family: Given, problem: Problem, cell: int, work: Work) -> float:
     return 0.0
 
 
-@implements(solver.densities, Given)
+@implements(densities, Given)
 def _densities(family: Given, problem: Problem, start: int, n: int, theta: np.ndarray, work: Work) -> float:
     for k in range(len(work.w)):
         for t in range(n):
@@ -47,14 +48,14 @@ def _densities(family: Given, problem: Problem, start: int, n: int, theta: np.nd
     return 0.0
 
 
-@implements(solver.moments, Given)
+@implements(moments, Given)
 def _moments(family: Given, problem: Problem, start: int, n: int, theta: np.ndarray, work: Work) -> None:
     for k in range(len(work.w)):
         for t in range(n):
             work.mass[k] += work.s[start + t] * work.inverse[t] * work.density[k, t]
 
 
-@implements(solver.restrain, Given)
+@implements(restrain, Given)
 def _restrain(
     family: Given, cell: int, theta: np.ndarray, low: np.ndarray, high: np.ndarray, prior: np.ndarray
 ) -> float:

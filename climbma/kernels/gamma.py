@@ -14,8 +14,19 @@ from typing import NamedTuple
 import numpy as np
 
 from climbma.kernels import solver
-from climbma.kernels.compiling import helper, kernel
-from climbma.kernels.solver import Problem, Solution, Work, implements
+from climbma.kernels.compiling import helper, implements, kernel
+from climbma.kernels.problem import (
+    SPAN,
+    Problem,
+    Solution,
+    Work,
+    aligned,
+    densities,
+    moments,
+    padded,
+    prepare,
+    restrain,
+)
 from climbma.kernels.special import exp, gamma_cdf, gamma_peak, larger, log, smaller
 
 # Rows of the scratch that lasts for a cell, and of the one that lasts for a span.
@@ -42,13 +53,13 @@ class Gamma(NamedTuple):
 
 def scratch(problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The last three fields of `Gamma`."""
-    members, times = problem.mean.shape[1], solver.padded(problem.mean.shape[2])
-    lasting = solver.aligned(4, members, times)
+    members, times = problem.mean.shape[1], padded(problem.mean.shape[2])
+    lasting = aligned(4, members, times)
     lasting[[SQUARE, CHANCE]] = 1.0
-    return lasting, solver.aligned(times), solver.aligned(2, members, min(times, solver.SPAN))
+    return lasting, aligned(times), aligned(2, members, min(times, SPAN))
 
 
-@implements(solver.prepare, Gamma)
+@implements(prepare, Gamma)
 def _prepare(family: Gamma, problem: Problem, cell: int, work: Work) -> float:
     y, s, positive, constant = family.target[cell], work.s, family.positive, 0.0
     for t in range(len(y)):
@@ -89,7 +100,7 @@ def _calm_terms(a: float, ratio: float) -> tuple[float, float, float]:
     return math.exp(middle), (upper - lower) / (2 * step), (upper - 2 * middle + lower) / step**2
 
 
-@implements(solver.densities, Gamma)
+@implements(densities, Gamma)
 def _densities(family: Gamma, problem: Problem, start: int, n: int, theta: np.ndarray, work: Work) -> float:
     """Also leaves the first two derivatives of log g in log a, for `_moments`."""
     s, positive, peak, squared = work.s[start:], family.positive[start:], work.root, family.kappa == 2
@@ -129,7 +140,7 @@ def _densities(family: Gamma, problem: Problem, start: int, n: int, theta: np.nd
     return factor
 
 
-@implements(solver.moments, Gamma)
+@implements(moments, Gamma)
 def _moments(family: Gamma, problem: Problem, start: int, n: int, theta: np.ndarray, work: Work) -> None:
     s, inverse, positive, kappa = work.s[start:], work.inverse, family.positive[start:], family.kappa
     level_score, tilt_score, c0, c1 = work.score[0], work.score[1], theta[0], theta[1]
@@ -162,7 +173,7 @@ def _moments(family: Gamma, problem: Problem, start: int, n: int, theta: np.ndar
         work.information[1] += weight * fisher1
 
 
-@implements(solver.restrain, Gamma)
+@implements(restrain, Gamma)
 def _restrain(
     family: Gamma, cell: int, theta: np.ndarray, low: np.ndarray, high: np.ndarray, prior: np.ndarray
 ) -> float:

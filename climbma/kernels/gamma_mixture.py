@@ -7,8 +7,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from climbma.kernels import quantiles, streams
-from climbma.kernels.compiling import helper, kernel
-from climbma.kernels.solver import implements
+from climbma.kernels.compiling import helper, implements, kernel
 from climbma.kernels.special import (
     LARGE_SHAPE,
     exp,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from climbma.kernels import solver
-from climbma.kernels.compiling import kernel
-from climbma.kernels.solver import Problem, Solution, Work, implements
+from climbma.kernels.compiling import implements, kernel
+from climbma.kernels.problem import Problem, Solution, Work, aligned, densities, moments, padded, prepare, restrain
 from climbma.kernels.special import LOG_ROOT_2PI, exp, larger, smaller
 
 ABSENT = 1e60  # the squared residual of a missing member: its density vanishes, and its square stays finite
@@ -27,10 +27,10 @@ class Normal(NamedTuple):
 def scratch(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The last two fields of `Normal`."""
     _, members, times = problem.mean.shape
-    return solver.aligned(members, solver.padded(times)), solver.aligned(solver.padded(times))
+    return aligned(members, padded(times)), aligned(padded(times))
 
 
-@implements(solver.prepare, Normal)
+@implements(prepare, Normal)
 def _prepare(family: Normal, problem: Problem, cell: int, work: Work) -> float:
     y, least, inverse = family.target[cell], family.least, 1 / family.unit[cell]
     for t in range(len(y)):
@@ -46,7 +46,7 @@ def _prepare(family: Normal, problem: Problem, cell: int, work: Work) -> float:
     return size * (0.5 * math.log(inverse) - LOG_ROOT_2PI)
 
 
-@implements(solver.densities, Normal)
+@implements(densities, Normal)
 def _densities(family: Normal, problem: Problem, start: int, n: int, theta: np.ndarray, work: Work) -> float:
     lowest = theta[0]
     for value in theta:
@@ -69,7 +69,7 @@ def _densities(family: Normal, problem: Problem, start: int, n: int, theta: np.n
     return factor
 
 
-@implements(solver.moments, Normal)
+@implements(moments, Normal)
 def _moments(family: Normal, problem: Problem, start: int, n: int, theta: np.ndarray, work: Work) -> None:
     """dlog g / dtheta = 1/2 - e and d2 log g / dtheta2 = -e, with e = precision * square / 2."""
     s, inverse = work.s[start:], work.inverse
@@ -93,7 +93,7 @@ def _moments(family: Normal, problem: Problem, start: int, n: int, theta: np.nda
         work.information[p] += weight * 0.5 * (mass - first)
 
 
-@implements(solver.restrain, Normal)
+@implements(restrain, Normal)
 def _restrain(
     family: Normal, cell: int, theta: np.ndarray, low: np.ndarray, high: np.ndarray, prior: np.ndarray
 ) -> float:

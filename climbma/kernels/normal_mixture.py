@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from climbma.kernels import quantiles, streams
-from climbma.kernels.compiling import kernel
-from climbma.kernels.solver import implements
+from climbma.kernels.compiling import implements, kernel
 from climbma.kernels.special import LOG_ROOT_2PI, exp, larger, log, mean_distance, normal_cdf_pdf, smaller
 
 SPAN = 256

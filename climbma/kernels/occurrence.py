@@ -43,7 +43,7 @@ def fit_occurrence(
     """Logistic regression for each group of members, by Newton's method, from the coefficients (cell, model, 3) given.
 
     More forecast rain may not make a dry day likelier, nor a forecast of none less likely: a term of the wrong sign is
-    dropped and the rest refitted. `ridge` is a prior precision for each term, q1 being measured in `unit` (cell, model),
+    dropped and the rest refitted. `ridge` is a prior precision for each term, with q1 measured in `unit` (cell, model),
     the spread of x. Cells whose q0 is not finite are left alone.
     """
     cells, members, _ = x.shape

@@ -10,8 +10,9 @@ from climbma.bma.bic import posterior_probabilities
 from climbma.bma.chains import DRAWS, posterior
 from climbma.bma.plan import Params
 from climbma.bma.search import Effort, climb
-from climbma.kernels import normal, solver
+from climbma.kernels import normal
 from climbma.kernels.densities import Given, solve_given
+from climbma.kernels.problem import Problem, Solution, aligned, padded, workspace
 
 WEIGHTINGS = ("em", "likelihood", "bic", "mcmc", "equal")
 FLOOR = 1e-12  # of the largest variance about, for a learner that is all but perfect
@@ -36,12 +37,12 @@ def _solve(
     start: np.ndarray,
     counts: np.ndarray | None,
     theta: list[float],
-) -> solver.Solution:
+) -> Solution:
     """The solver on one cell. Without pseudo-counts, the weights stay at `start`."""
     group, free, effort = np.arange(len(mean)), counts is not None, Effort()
     counts = np.zeros(len(mean)) if counts is None else counts
-    problem = solver.Problem(s[None], mean[None], group, 0 * group, counts[None], free, True, *effort[:3])
-    work = solver.workspace(problem, len(theta), len(theta))
+    problem = Problem(s[None], mean[None], group, 0 * group, counts[None], free, True, *effort[:3])
+    work = workspace(problem, len(theta), len(theta))
     return climb(lambda *args: solve(family, *args, work), problem, [(start[None], np.array([theta]))], effort)[0]
 
 
@@ -69,8 +70,8 @@ def _normal_mixture(
     errors = (predictions - y) ** 2 @ s / s.sum()
     floor = FLOOR * (np.average((y - y[0]) ** 2, weights=s) or errors.max() or 1e-100)
     errors = np.maximum(errors, floor)
-    unit, padded = errors[start > 0].min(), solver.padded(len(y))
-    scratch = solver.aligned(len(predictions), padded), solver.aligned(padded)
+    unit, length = errors[start > 0].min(), padded(len(y))
+    scratch = aligned(len(predictions), length), aligned(length)
     family = normal.Normal(y[None], np.array([unit]), np.log([unit / floor]), 0.0, *scratch)
     solution = _solve(normal.solve_normal, family, predictions, s, np.where(start > 0, start, np.nan), counts, [0.0])
     return solution.weights[0], float(unit * np.exp(-solution.spread[0, 0])), errors
@@ -95,6 +96,6 @@ def regression_weights(predictions: np.ndarray, y: np.ndarray, s: np.ndarray, ru
 
 def classification_weights(chances: np.ndarray, s: np.ndarray, rule: Rule) -> Params:
     """The weights for the probabilities (learner, row), above zero, that the learners gave to the true class."""
-    family = Given(solver.aligned(len(chances), solver.padded(len(s))))
+    family = Given(aligned(len(chances), padded(len(s))))
     solution = _solve(solve_given, family, chances, s, rule.belief / len(chances), rule.prior * rule.belief, [])
     return _weigh(rule, solution.weights[0], chances, np.log(chances) @ s, s)

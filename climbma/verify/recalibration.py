@@ -7,7 +7,7 @@ import xarray as xr
 
 from climbma.bma.cells import Outputs, map_cells
 from climbma.bma.plan import Params
-from climbma.common.space import area_weights, latitude
+from climbma.common.space import area_weights, has_areas
 from climbma.verify.options import Recalibration
 
 KNOTS = np.linspace(0, 1, 101)
@@ -62,8 +62,7 @@ def curves_from(table: xr.DataArray, method: Recalibration) -> xr.DataArray:
     """
     core = ("fit", "sum", "category", "probability_bin")
     places = [dim for dim in table.dims if dim not in (*core, "lead")]
-    lat = latitude(table)
-    if places and ("cell_area" in table.coords or (lat is not None and lat.ndim == 1)):
+    if places and has_areas(table):
         area = area_weights(table)
         table = table * (area / area.mean())
     return map_cells(partial(_curves, method), {"table": table.sum(places)}, core)["curves"]

@@ -1,5 +1,7 @@
 """The mixture's methods against SciPy and numerical integration, and forecasts from saved fits."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -16,7 +18,7 @@ LEVELS = [0.001, 0.05, 0.5, 0.95, 0.999]
 
 def integrated_crps(cdf, y, edges):
     edges = np.unique([*edges, y])
-    pieces = zip(edges[:-1], edges[1:], strict=False)
+    pieces = pairwise(edges)
     return sum(integrate.fixed_quad(lambda x: (cdf(x) - (x >= y)) ** 2, a, b, n=30)[0] for a, b in pieces)
 
 

@@ -9,8 +9,9 @@ import xarray as xr
 
 import climbma as cb
 
-CASES = """gamma0_missing_pcp24 gamma0_prcp gamma0_prcp_groups gamma0_prcp_two_maxima gamma0_synthetic gamma_missing_wind
-gamma_synthetic_calms_groups gamma_wind normal_groups_equal_size normal_groups_per_group_sd normal_groups_unequal_size
+CASES = """gamma0_missing_pcp24 gamma0_prcp gamma0_prcp_groups gamma0_prcp_two_maxima gamma0_synthetic
+gamma_missing_wind gamma_synthetic_calms_groups gamma_wind
+normal_groups_equal_size normal_groups_per_group_sd normal_groups_unequal_size
 normal_missing_heavy normal_missing_t2 normal_srft_additive normal_srft_none normal_srft_per_member_sd
 normal_srft_regression normal_synthetic normal_synthetic_per_member_sd""".split()  # noqa: SIM905
 

@@ -34,6 +34,6 @@ class Family(Protocol):
 def family_of(options: Options) -> Family:
     """The module for settled options."""
     if options.kind == "projection":
-        return import_module("climbma.bma.projection.family")  # type: ignore[return-value]
+        return import_module("climbma.bma.projection.family")
     name = "normal" if options.family == "normal" else "gamma"
-    return import_module(f"{__name__}.{name}")  # type: ignore[return-value]
+    return import_module(f"{__name__}.{name}")

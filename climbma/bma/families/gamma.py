@@ -2,14 +2,15 @@
 
 gamma0 (rain): zero with probability P0, else y**power is gamma with mean a + b f**power and variance c0 + c1 F.
 gamma (wind): y**power is gamma with that mean and standard deviation c0 + c1 F.
-F is the forecast itself. Once the seasonal cycle is removed, it is the month's share of dry rows for rain, whose amounts
-are least predictable where it seldom falls, and the component's mean over the month's for wind.
+F is the forecast itself. Once the seasonal cycle is removed, it is the month's share of dry rows for rain, whose
+amounts are least predictable where it seldom falls, and the component's mean over the month's for wind.
 """
 
 import numpy as np
 
 from climbma.bma import seasonal
 from climbma.bma.distribution import Gammas, components
+from climbma.bma.families import dryness
 from climbma.bma.options import Options
 from climbma.bma.plan import Params, Plan
 from climbma.bma.sample import Corrected, Sample, corrected, line, pair_sums
@@ -17,21 +18,21 @@ from climbma.bma.search import Effort, climb, problem_for, starting_weights
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
 from climbma.common.errors import InputError
-from climbma.kernels import gamma, occurrence, solver
+from climbma.kernels import gamma
 from climbma.kernels.bias import COUNT, WEIGHT, XX, XY, YY, X, Y, merge_groups
-from climbma.kernels.solver import Problem
+from climbma.kernels.problem import Problem, workspace
 
 ROUNDING = 1e-3  # of the largest value: a negative one this small is a zero
 MEAN_FLOOR = 0.1  # robust: of the usual amount, the least that a component's mean may be
 LEAST_SHAPE = 0.2  # robust: over power squared; a low mean beside an unchanged spread must not grow a huge tail
 FEW_WET = 4  # with fewer wet rows the spread is not fitted, but taken as that of an exponential distribution
-DRY_RIDGE = np.array([0.0, 1.0, 1.0])  # robust: prior precisions of the logistic regression's three terms
 TILT_SHRINKAGE = 20.0  # robust: the prior precision of c1's share of the spread
 
 
 def nonnegative(values: np.ndarray, name: str, family: str) -> np.ndarray:
+    """The values with negatives of rounding size set to zero, in place. Larger ones are refused."""
     lowest = np.fmin.reduce(values, None, initial=0)
-    if lowest < -max(ROUNDING * np.fmax.reduce(values, None, initial=0), 1e-9):
+    if lowest < -max(ROUNDING * np.fmax.reduce(values, None, initial=0), 1e-6):
         raise InputError(
             f"The {name} reach {lowest:g}, but family {family!r} is for values that are never negative. "
             "Use family='normal' for anomalies; if this is a fill value, mask it; if it is noise, clip it at 0."
@@ -50,7 +51,8 @@ def sample(
     f, y = nonnegative(f, "forecasts", options.family), nonnegative(y, "observations", options.family)
     x, u = _transformed(f, options), _transformed(y, options)
     z = np.where(u > 0, u, np.nan) if options.family == "gamma0" else u
-    extra, params, scale = {"raw": f, "offset": np.zeros_like(u)}, {}, np.ones_like(u)
+    extra, scale = {"raw": f, "offset": np.zeros_like(u)}, np.ones_like(u)
+    params: Params = {}
     if terms:
         observed = seasonal.fit_cycle(z, times, terms, plan)
         observed, centre = _fill_dry_months(observed, z, times)
@@ -58,8 +60,8 @@ def sample(
         scale = observed.own_scale
         z, extra["base"] = (z - centre) / scale, centre / scale
         if options.family == "gamma0":
-            params["dry_cycle"], extra["offset"] = _dry_cycle(u, times, terms)
-            params["wet_shift"], extra["unshifted"] = _wet_shift(x, u > 0, params["dry_cycle"], times), x
+            params["dry_cycle"], extra["offset"] = dryness.cycle(u, times, terms)
+            params["wet_shift"], extra["unshifted"] = dryness.wet_shift(x, u > 0, params["dry_cycle"], times), x
             x = x - params["wet_shift"][..., times.month * (terms > 1)]
     if options.family == "gamma":
         least = np.fmin.reduce(np.where(u > 0, u, np.nan), 1, keepdims=True)
@@ -82,40 +84,6 @@ def _fill_dry_months(
     return cycle._replace(terms=means, scale=scale, own_scale=own_scale), centre
 
 
-def _dry_cycle(u: np.ndarray, times: Timeline, terms: int) -> tuple[np.ndarray, np.ndarray]:
-    """The log odds of a dry row in each month, and at each row without it.
-
-    A month borrows from its neighbours: half a row where the months clearly differ, and up to ten where they do not.
-    """
-    bins = times.month * (terms > 1)
-    is_dry, known = u == 0, np.isfinite(u)
-    dry, count = (np.stack([rows[:, bins == m].sum(1) for m in range(terms)], 1) for rows in (is_dry, known))
-    overall = (dry.sum(1, keepdims=True) + 0.05) / (count.sum(1, keepdims=True) + 0.1)
-    near_dry, near_count = (a + np.roll(a, 1, 1) + np.roll(a, -1, 1) for a in (dry, count))
-    near = (near_dry + 0.5 * overall) / (near_count + 0.5)
-    within = (dry * (count - dry) / count.clip(1)).sum(1) / (count - 1).clip(0).sum(1).clip(1)
-    excess = ((count > 0) * ((dry / count.clip(1) - overall) ** 2 - within[:, None] / count.clip(1))).mean(1)
-    borrowed = (within / excess.clip(1e-9)).clip(0.5, 10)[:, None]
-
-    def log_odds(dry: np.ndarray, count: np.ndarray, share: np.ndarray) -> np.ndarray:
-        return np.log((dry + borrowed * share) / (count - dry + borrowed * (1 - share)))
-
-    near_rest = (near_dry[:, bins] - is_dry + 0.5 * overall) / (near_count[:, bins] - known + 0.5)
-    return log_odds(dry, count, near), log_odds(dry[:, bins] - is_dry, count[:, bins] - known, near_rest)
-
-
-def _wet_shift(x: np.ndarray, wet: np.ndarray, log_odds: np.ndarray, times: Timeline) -> np.ndarray:
-    """Each model's expected anomaly on each month's wet rows. Amounts are regressed on what is left without it.
-
-    Where rain is rare, it falls when the models are high, which would otherwise pull every month's line down.
-    The shift is taken in proportion to -log P(wet), so that a model needs one number for it and not twelve.
-    """
-    rarity = np.logaddexp(0, log_odds).clip(0, 2.5)
-    at_rows = np.where(wet[:, None] & np.isfinite(x), seasonal.cycle_at(rarity, times)[:, None], 0)
-    rate = (at_rows * np.nan_to_num(x)).sum(2) / ((at_rows**2).sum(2) + 1)
-    return rate[..., None] * rarity[:, None]
-
-
 def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
     options, textbook = plan.options, plan.options.preset == "textbook"
     sums = pair_sums(sample)
@@ -135,17 +103,16 @@ def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ..
     )
     if options.family == "gamma0":
         x = sample.extra.get("unshifted", sample.x)
-        params["dry_coefficients"] = _fit_dry(sample, x, wet, plan)
-        sample.extra["dry"] = _dry(x, sample.extra["raw"], sample.extra["offset"], params)
+        params["dry_coefficients"] = dryness.fit(sample, x, wet, plan)
+        sample.extra["dry"] = dryness.probability(x, sample.extra["raw"], sample.extra["offset"], params)
     return data
 
 
 def _keep_intercept_positive(params: Params, sums: np.ndarray, least: np.ndarray) -> None:
     """Where a <= 0, hold a at the least amount observed and refit the slope, as ensembleBMA does."""
     n, a = sums[..., WEIGHT], least[:, None]
-    slope = (sums[..., XY] + n * sums[..., X] * (sums[..., Y] - a)) / (sums[..., XX] + n * sums[..., X] ** 2).clip(
-        1e-300
-    )
+    squares = (sums[..., XX] + n * sums[..., X] ** 2).clip(1e-300)
+    slope = (sums[..., XY] + n * sums[..., X] * (sums[..., Y] - a)) / squares
     low = params["intercept"] <= 0
     params["intercept"], params["slope"] = np.where(low, a, params["intercept"]), np.where(low, slope, params["slope"])
 
@@ -163,27 +130,6 @@ def _finish_means(
     least = params["least_mean"][:, None, None]
     np.copyto(mean, least, where=mean <= (0 if options.preset == "textbook" else least))
     return raw if options.family == "gamma0" or options.power == 1 else _transformed(raw, options)
-
-
-def _fit_dry(sample: Sample, x: np.ndarray, wet: np.ndarray, plan: Plan) -> np.ndarray:
-    dry = (sample.target == 0).astype(float)
-    odds = (sample.s * dry).sum(1), (sample.s * wet).sum(1)
-    with np.errstate(divide="ignore", invalid="ignore"):  # never dry or never wet: P0 is exactly 0 or 1
-        start = np.log(odds[0] / odds[1])
-    coefficients = np.zeros((*x.shape[:2], 3))
-    coefficients[..., 0] = np.where(np.isfinite(start) & ("base" in sample.extra), 0.0, start)[:, None]
-    unit = np.nan_to_num(np.fmax.reduce(x, 2) - np.fmin.reduce(x, 2)) / 4
-    ridge = DRY_RIDGE * (plan.options.preset == "robust")
-    occurrence.fit_occurrence(
-        x, sample.extra["raw"], dry, sample.s, sample.extra["offset"], plan.group, ridge, unit, coefficients
-    )
-    return coefficients
-
-
-def _dry(x: np.ndarray, raw: np.ndarray, offset: np.ndarray, params: Params) -> np.ndarray:
-    dry = np.empty_like(x)
-    occurrence.dry_probability(x, raw, np.ascontiguousarray(offset), params["dry_coefficients"], dry)
-    return dry
 
 
 def kernel_family(data: Corrected, problem: Problem, options: Options) -> gamma.Gamma:
@@ -214,8 +160,8 @@ def kernel_family(data: Corrected, problem: Problem, options: Options) -> gamma.
 
 def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: Effort) -> Params:
     options, problem = plan.options, problem_for(data, plan, free, effort)
-    family, work = kernel_family(data, problem, options), solver.workspace(problem, 2, 2)
-    never_wet = data.active.any(1) & ~(family.unit > 0)
+    family, work = kernel_family(data, problem, options), workspace(problem, 2, 2)
+    never_wet = np.asarray(data.active.any(1) & ~(family.unit > 0))
     given = np.where(never_wet[:, None], 0.0, weights)
 
     def theta(c0: float, c1: float) -> np.ndarray:
@@ -230,7 +176,7 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     status = np.where(solution.passes < 0, Status.NOT_CONVERGED, (family.floor == 1) * Status.SPREAD_AT_FLOOR)
     constant = ~(data.active & (data.sums[..., YY] > 0)).any(1) & (family.floor < 1)
     status = np.where(constant, Status.CONSTANT_OBSERVATIONS, status)
-    spread = np.where(data.active.any(1)[:, None], spread, np.nan)
+    spread = np.where(data.active.any(1, keepdims=True), spread, np.nan)
     return record | {
         "weights": np.where(never_wet[:, None], weights, solution.weights),
         "sigma": (spread[:, 0] + spread[:, 1] * family.typical) ** (family.kappa / 2),
@@ -246,11 +192,9 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
     x, base, scale, offset = _transformed(raw, options), None, np.ones((len(f), 1)), np.zeros((len(f), len(times)))
     if "obs_cycle" in params:
         centre, scale = seasonal.new_anomalies(x, times, params)
-        base, offset = (
-            centre / scale,
-            seasonal.cycle_at(params["dry_cycle"], times) if "dry_cycle" in params else offset,
-        )
-    dry = _dry(x, raw, offset, params) if options.family == "gamma0" else None
+        base = centre / scale
+        offset = seasonal.cycle_at(params["dry_cycle"], times) if "dry_cycle" in params else offset
+    dry = dryness.probability(x, raw, offset, params) if options.family == "gamma0" else None
     if "wet_shift" in params:
         x -= params["wet_shift"][..., times.month * (params["wet_shift"].shape[2] > 1)]
     weights, known = components(x, params)

@@ -10,9 +10,9 @@ from climbma.bma.sample import Corrected, Sample, corrected, line, pair_sums
 from climbma.bma.search import Effort, Start, climb, leaning, problem_for, spread_starts, starting_weights
 from climbma.bma.status import Status
 from climbma.bma.timeline import Timeline
-from climbma.kernels import normal, solver
+from climbma.kernels import normal
 from climbma.kernels.bias import COUNT, WEIGHT, YY, merge_groups
-from climbma.kernels.solver import Problem, Solution
+from climbma.kernels.problem import Problem, Solution, workspace
 
 FLOOR = 1e-6  # of the observations' standard deviation, for a model that is all but perfect
 EM_PASSES = 100
@@ -50,7 +50,7 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     observed = np.fmax.reduce(np.where(data.active, variances, np.nan), 1)
     best = np.fmin.reduce(np.where(weights > 0, data.error, np.nan), 1)
     exact = (observed == 0) & (best == 0)
-    floor = np.where(exact, np.nan, FLOOR**2 * np.where(observed > 0, observed, best))
+    floor = FLOOR**2 * np.select([exact, observed > 0], [np.nan, observed], best)
     family = kernel_family(data, problem, np.maximum(best, floor), floor)
     given = np.where(exact[:, None], 0.0, weights)
     starts = starting_weights(given, data, plan, free)
@@ -109,7 +109,7 @@ def _alone(data: Corrected, weights: np.ndarray) -> np.ndarray:
 def _climb(
     family: normal.Normal, problem: Problem, starts: list[Start], effort: Effort, margin: float = 1e-6
 ) -> tuple[Solution, Params]:
-    work = solver.workspace(problem, starts[0][1].shape[1], 1)
+    work = workspace(problem, starts[0][1].shape[1], 1)
     return climb(lambda *args: normal.solve_normal(family, *args, work), problem, starts, effort, margin)
 
 
