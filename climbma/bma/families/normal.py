@@ -103,7 +103,7 @@ def _alone(data: Corrected, weights: np.ndarray) -> np.ndarray:
     """The cells where one model has all the weight, and no gap for another to fill."""
     weighted = weights > 0
     own = np.einsum("ck,ck->c", weighted, data.sums[..., WEIGHT])
-    return (np.count_nonzero(weighted, 1) == 1) & (own > (1 - 1e-9) * data.sample.s.sum(1))
+    return (np.count_nonzero(weighted, 1) == 1) & (np.abs(own - data.sample.s.sum(1)) < 1e-9 * own)
 
 
 def _climb(
