@@ -44,7 +44,9 @@ def test_links_lead_to_files(page):
 
 
 def test_docstring_examples_run():
-    names = [found.name for found in pkgutil.walk_packages(climbma.__path__, "climbma.") if "__main__" not in found.name]
+    names = [
+        found.name for found in pkgutil.walk_packages(climbma.__path__, "climbma.") if "__main__" not in found.name
+    ]
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0

@@ -20,10 +20,10 @@ from climbma.common.errors import ClimbmaWarning
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 OPTIONS["no_cfunc_wrapper"] = True
 # A helper allocates nothing and so needs no reference counts, whose atomic updates outweigh a short record's sums.
-HELPER_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+# It is always inlined: a fresh compilation and a cached one then round alike, and the loops around it vectorise.
+HELPER_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
 
 helper = numba.njit(**HELPER_OPTIONS)
-inlined = numba.njit(**HELPER_OPTIONS, forceinline=True)
 
 # numba renews a cached kernel only when its own file changes, but helpers from the other files are compiled into it.
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))

@@ -8,7 +8,7 @@ import numpy as np
 from numba import extending, types
 from numpy.polynomial import Chebyshev, Polynomial
 
-from climbma.kernels.compiling import helper, inlined
+from climbma.kernels.compiling import helper
 
 intrinsic: Any = extending.intrinsic
 
@@ -81,19 +81,19 @@ def _horner(_: Any, coefficients: Any, x: Any) -> Any:
     return types.float64(coefficients, types.float64), build
 
 
-@inlined
+@helper
 def larger(a: float, b: float) -> float:
     """The larger of two numbers, as one instruction; `b` where either is NaN."""
     return a if a > b else b
 
 
-@inlined
+@helper
 def smaller(a: float, b: float) -> float:
     """The smaller of two numbers, as one instruction; `b` where either is NaN."""
     return a if a < b else b
 
 
-@inlined
+@helper
 def exp(x: float) -> float:
     """exp(x) to 2e-12 relative, for x under 700. It stops falling at exp(-300), so products stay normal numbers."""
     x = larger(x, -300.0)
@@ -102,7 +102,7 @@ def exp(x: float) -> float:
     return _horner(_EXP, x - n * LOG_2) * _as_float(_as_bits(n + (2.0**52 + 1023)) << 52)
 
 
-@inlined
+@helper
 def log(x: float) -> float:
     """log(x) to 1e-14 relative, for finite x above zero: x = 2**n m, and log m = 2 atanh((m - 1) / (m + 1))."""
     bits = _as_bits(x)
@@ -112,14 +112,14 @@ def log(x: float) -> float:
     return np.int32(n) * LOG_2 + s * _horner(_ATANH, s * s)
 
 
-@inlined
+@helper
 def mean_distance(z: float) -> float:
     """E|Z - z| for a standard normal Z, to 1e-9."""
     z = abs(z)
     return z + _horner(_EXCESS, smaller(z, FAR) * (2 / FAR) - 1)
 
 
-@inlined
+@helper
 def normal_cdf_pdf(z: float) -> tuple[float, float]:
     """The standard normal's distribution function, to 1e-10 relative in the lower tail, and its density."""
     far = smaller(abs(z), 24.0)
@@ -129,7 +129,7 @@ def normal_cdf_pdf(z: float) -> tuple[float, float]:
     return (1 - tail if z > 0 else tail), density
 
 
-@inlined
+@helper
 def gamma_peak(a: float) -> tuple[float, float, float]:
     """h(a) = a log a - a - log Gamma(a), with a h'(a) and a**2 h''(a): Stirling's series, taken at a + 6."""
     # P = a (a + 1) ... (a + 5) = q (q + 4) (q + 6), with q = a (a + 5)
@@ -147,13 +147,13 @@ def gamma_peak(a: float) -> tuple[float, float, float]:
     return peak, a * (ratio + digamma + first), a + a * a * (second - first * first - trigamma)
 
 
-@inlined
+@helper
 def gamma_reach(a: float) -> float:
     """Where the gamma distribution of rate 1 has under 1e-15 left above."""
     return a + 8 * math.sqrt(a) + 36
 
 
-@inlined
+@helper
 def cube_root_score(a: float, x: float) -> float:
     """The normal score of x in the gamma distribution (Wilson and Hilferty 1931), good to 0.01 / a in probability."""
     return (exp(log(larger(x / a, 1e-300)) / 3) - 1 + 1 / (9 * a)) * 3 * math.sqrt(a)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from climbma.kernels.compiling import helper, inlined
+from climbma.kernels.compiling import helper
 
 _STEP, _FIRST, _SECOND = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
-@inlined
+@helper
 def uniform(state: np.ndarray) -> float:
     """The next number in (0, 1) of the stream whose state is the one uint64 in `state`."""
     state[0] += _STEP
