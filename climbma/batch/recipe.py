@@ -84,13 +84,19 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _pair(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        raise ValueError("give the first and the last year or date, as in [1991, 2020]")
+    return value
+
+
 Text = Annotated[str, StringConstraints(min_length=1)]
 Word = Annotated[str, StringConstraints(pattern=r"^[\w.,:@+=/-]+$")]
 Line = Annotated[str, StringConstraints(pattern=r"^[^\r\n]+$")]
 Memory = Annotated[str, AfterValidator(_size)]
 RegionName = Annotated[str, AfterValidator(_folder_name)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
-Period = Annotated[list[int | str], Field(min_length=2, max_length=2)]
+Period = Annotated[list[int | str | None], Field(min_length=2, max_length=2), BeforeValidator(_pair)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])]
 
 

@@ -12,11 +12,12 @@ import xarray as xr
 from climbma.common.errors import InputError, did_you_mean
 from climbma.common.units import split_units
 from climbma.data import gathering
-from climbma.data.axes import Axes, build_axes, report_breaks, report_gaps
+from climbma.data.axes import Axes, build_axes
 from climbma.data.blocks import Terms, lazy_array
 from climbma.data.calendars import show
+from climbma.data.describing import input_record, report_coverage, run_type, variable_attrs
 from climbma.data.guards import look_at_values
-from climbma.data.headers import OBS, read_headers
+from climbma.data.headers import read_headers
 from climbma.data.notes import Notes, listing
 from climbma.data.pieces import Piece
 from climbma.data.placing import choose_grid, place_all
@@ -43,6 +44,8 @@ def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
         notes.errors.append(
             f"members={wishes.members!r} is not known. {did_you_mean(wishes.members, ['mean', 'keep'])}"
         )
+    if not isinstance(wishes.variable, str | None):
+        raise InputError(f"variable={wishes.variable!r} must be one name, such as 'tas'. Open each variable by itself.")
     if not isinstance(wishes.select or {}, Mapping):
         raise InputError(f"select={wishes.select!r} must map dimensions to labels, as in {{'plev': 85000}}.")
     forecasts, observed = read_headers(models, obs, wishes, template, notes)
@@ -54,7 +57,7 @@ def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
         with notes.attempt():
             gathering.one_variable(name, own)
         settle_spans(own)
-        notes.inputs.append(_record(name, own, own[0] in observed))
+        notes.inputs.append(input_record(name, own, own[0] in observed))
 
     step = None if season else Span.parse(template.attrs.get("time_step"))
     cadence = choose_cadence(pieces, season, step, notes)
@@ -94,42 +97,26 @@ def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
     axes = build_axes(runs, obs_runs, cadence, period_limits(wishes.period, cadence), template.leads, notes)
     terms = {run: _terms(run, axes, units, run not in obs_runs, notes) for run in runs + obs_runs}
     columns = _columns(runs, wishes.members == "keep" or template.members, notes)
-    _report_coverage(columns, obs_runs, terms, axes, notes)
+    report_coverage(columns, obs_runs, terms, axes, notes)
     checks = look_at_values(runs, obs_runs, terms, target, axes, units, quantity, notes)
     notes.stop_if_wrong()
 
     sizes = {"model": len(columns), "time": axes.keys.size} | ({} if axes.lead is None else {"lead": axes.lead.size})
-    attrs = _attrs(pieces, template, units, cadence)
+    attrs, forecast_attrs = (variable_attrs(own, template, units, cadence) for own in (pieces, forecasts))
     own_checks = [[check for run in own for check in checks.get(run, [])] for own in columns.values()]
     array = lazy_array([[terms[run] for run in own] for own in columns.values()], own_checks, target, sizes)
-    variables = {"forecast": xr.Variable((*sizes, *grid.dims), array, _attrs(forecasts, template, units, cadence))}
+    variables = {"forecast": xr.Variable((*sizes, *grid.dims), array, forecast_attrs)}
     if obs_runs:
         array = lazy_array([[terms[run] for run in obs_runs]], [[]], target, {"time": sizes["time"]})
         variables["obs"] = xr.Variable(("time", *grid.dims), array, attrs)
     coords: dict[str, Any] = {"model": list(columns), "time": axes.time, **grid.coords}
-    coords["run_type"] = ("model", [_run_type(own[0]) for own in columns.values()])
+    coords["run_type"] = ("model", [run_type(own[0]) for own in columns.values()])
     if wishes.members == "keep" or template.members:
         coords["group"] = ("model", [own[0].model for own in columns.values()])
     if axes.lead is not None:
         coords["lead"] = axes.lead
     ensemble = blank_outside(xr.Dataset(variables, coords), inside)
     return ensemble.assign_attrs(inputs=json.dumps(notes.inputs), repairs=json.dumps(notes.repairs))
-
-
-def _record(name: str, pieces: list[Piece], is_obs: bool) -> dict[str, Any]:
-    return {
-        "name": name,
-        "role": "obs" if is_obs else "model",
-        "files": list(dict.fromkeys(str(piece.path) for piece in pieces if piece.path)),
-        "variable": pieces[0].attrs["variable"],
-        "units": listing(piece.units for piece in pieces),
-        "calendar": listing(piece.times.calendar if piece.times.kind == "dates" else "none" for piece in pieces),
-        "grid": str(pieces[0].grid),
-        "members": len({piece.identity.member for piece in pieces}),
-        "scenario": listing(filter(None, (piece.identity.scenario for piece in pieces))),
-        "period": "",
-        "time_step": "",
-    }
 
 
 def _runs(
@@ -195,37 +182,3 @@ def _columns(runs: list[Run], keep_members: bool, notes: Notes) -> dict[str, lis
         if len(own) > 1:
             notes.add(f"{name} ({len(own)})", "Runs were averaged.")
     return columns
-
-
-def _report_coverage(
-    columns: dict[str, list[Run]], obs: list[Run], terms: dict[Run, Terms], axes: Axes, notes: Notes
-) -> None:
-    n_leads = 1 if axes.lead is None else axes.lead.size
-    for name, own in columns.items():
-        present = np.zeros(axes.keys.size, bool)
-        for run in own:
-            present[terms[run].slot // n_leads] = True
-        report_gaps(name, present, axes, notes)
-    report_breaks(axes, notes)
-    if obs and not any(terms[run].slot.size for run in obs):
-        covers = " to ".join(axes.cadence.show(key) for key in obs[0].starts[[0, -1]])
-        wanted = " to ".join(axes.cadence.show(key) for key in axes.keys[[0, -1]])
-        notes.add(OBS, f"They cover {covers}, and share no period with the ensemble ({wanted}).", warn=True)
-
-
-def _run_type(run: Run) -> str:
-    return "initialised" if run.origins.any() else run.pieces[0].identity.run_type
-
-
-def _attrs(pieces: list[Piece], template: Template, units: str, cadence: Cadence) -> dict[str, Any]:
-    """The first piece's description, in the ensemble's units and time step."""
-    attrs = {key: value for key, value in pieces[0].attrs.items() if key not in ("cell_methods", "units")}
-    attrs.setdefault("long_name", attrs["variable"])
-    if " " in attrs.get("standard_name", "") or split_units(pieces[0].units) != split_units(units):
-        standard_name = attrs.pop("standard_name", "")
-        if "temperature" in standard_name and " " not in standard_name:
-            attrs["standard_name"] = standard_name
-    if any(piece.attrs.get("synthetic") for piece in pieces):
-        attrs["synthetic"] = 1
-    attrs |= {"units": units} if units else {}
-    return attrs | {"time_step": str(cadence)} | ({"season": str(cadence.season)} if cadence.season else {})

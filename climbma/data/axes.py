@@ -131,4 +131,4 @@ def report_breaks(axes: Axes, notes: Notes) -> None:
     if axes.cadence.kind != "positions" and axes.cadence.span.months <= 12:
         years = np.unique(axes.keys // YEAR)
         if gaps := [f"{years[i] + 1} to {years[i + 1] - 1}" for i in np.flatnonzero(np.diff(years) > 1)]:
-            notes.add("models", f"None has values for {listing(gaps, 6)}; `time` skips these years.")
+            notes.add("models", f"No model has values for {listing(gaps, 6)}; `time` skips these years.")

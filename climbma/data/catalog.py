@@ -37,8 +37,6 @@ class Entry(Reading):
 
     name: str
     description: str = ""
-    credit: str = ""
-    terms: str = ""
     path: list[str] = Field([])
     folder: str = ""
     url: str = ""

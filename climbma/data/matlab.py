@@ -11,7 +11,7 @@ import numpy as np
 from climbma.common.errors import InputError, did_you_mean
 from climbma.data.dates import from_serials
 from climbma.data.notes import listing
-from climbma.data.pieces import OBS_NAME
+from climbma.data.pieces import OBS_NAME, Request
 from climbma.data.sheets import Sheet
 
 _TIME = re.compile(r"t|times?|dates?|datenums?|datevec|tvec|years?|yrs?|months?|days?", re.IGNORECASE)
@@ -83,12 +83,20 @@ def _time_columns(arrays: dict[str, np.ndarray], rows: int) -> dict[str, np.ndar
     return columns
 
 
-def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed: bool, guess: str | None) -> Sheet:
+def _rows(matrix: np.ndarray, n_times: list[int], n_models: int) -> int:
+    """How many times a lone matrix holds: as many as the observations, or what a fit's models leave, or its rows."""
+    if n_models in matrix.shape:
+        return matrix.size // n_models
+    return next((size for size in matrix.shape if size in n_times), len(matrix))
+
+
+def read_matlab(path: Path, variable: str | None, obs_name: str | None, request: Request, n_times: list[int]) -> Sheet:
     """The forecasts as a column for each model, with a column `obs` if the file has observations.
 
-    `variable` and `obs_name` name the two; `guess` serves for `variable` if the file has a matrix or struct so called.
+    `variable` and `obs_name` name the two. The request's variable serves if the file has a matrix or struct so called.
+    `n_times` has the length of the observations, if another table holds them.
     """
-    arrays = _load(path)
+    arrays, observed, guess = _load(path), request.observed, request.variable
     if variable is None and any(
         name.startswith(f"{guess}.") or (guess in (name, _last(name)) and (own.ndim == 1) == observed)
         for name, own in arrays.items()
@@ -113,6 +121,9 @@ def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed
             "it holds no matrix or vector of numbers. MATLAB's table, timetable and datetime cannot be read: "
             "save plain arrays and datenums."
         )
+    n_models = 0 if observed or times else len(set(request.known))
+    if [own.shape for own in values.values()] == [(n_models,)] and not {path.stem, *values} & {*request.known}:
+        values = {name: own[None] for name, own in values.items()}  # one new forecast from each of a fit's models
     matrices = [name for name, own in values.items() if own.ndim == 2]
     if variable and not observed:
         matrices = [_find(values, variable)]
@@ -135,7 +146,7 @@ def read_matlab(path: Path, variable: str | None, obs_name: str | None, observed
     columns = {"obs": values[obs[0]]} if obs else {}
     if matrices and not observed:
         matrix = values[matrices[0]].reshape(len(values[matrices[0]]), -1)
-        lengths = [len(own) for own in (*columns.values(), *times.values())] or [max(matrix.shape)]
+        lengths = [len(own) for own in (*columns.values(), *times.values())] or [_rows(matrix, n_times, n_models)]
         matrix = matrix if len(matrix) == lengths[0] or matrix.shape[1] != lengths[0] else matrix.T
         if obs and len(matrix) != lengths[0]:
             raise InputError(

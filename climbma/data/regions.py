@@ -92,8 +92,11 @@ def _as_mapping(region: Any, catalog: CatalogFiles) -> dict[str, Any]:
     if "name" in spec and "path" not in spec:
         for name in np.ravel(spec["name"]).tolist():
             if str(name).upper() not in AR6_ACRONYMS:
-                near = did_you_mean(name, [*AR6_ACRONYMS, *load_catalog(catalog)])
-                raise InputError(f"The region {name!r} is not a file, an AR6 acronym or a catalog name. {near}")
+                near = did_you_mean(name, AR6_ACRONYMS)
+                raise InputError(
+                    f"The region {name!r} is not a file, an AR6 acronym or a catalog name. For a country or a basin, "
+                    f"give its polygon file or a box of lat and lon. {near}"
+                )
         spec["path"] = AR6_CATALOG_NAME
     if is_name(path := spec.get("path")):
         entries = load_catalog(catalog)

@@ -7,6 +7,7 @@ import zipfile
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -198,12 +199,30 @@ def _header(above: list[Row], width: int) -> tuple[list[str], list[str], list[Ro
     return names, units, above[:-1]
 
 
+def _upright(rows: list[Row], delimiter: str) -> list[Row]:
+    """Turn a table that has a column for each year or date, and a named row for each model."""
+    at, header = next(((i, cells) for i, (_, cells) in enumerate(rows) if len(_filled(cells)) > 3), (0, []))
+    times = _filled(header[1:])
+    years = all(re.fullmatch(r"(?:1[5-9]|2[0-3])\d\d", time) for time in times) and set(
+        np.diff(np.array(times, int))
+    ) == {1}
+    below = [cells for _, cells in rows[at:] if len(_filled(cells)) > 1]
+    if not times or not (years or all(map(looks_like_date, times))) or any(_is_value(cells[0]) for cells in below):
+        return rows
+    if delimiter == " " and len(set(map(len, below))) > 1:
+        raise InputError("its rows differ in length. Check for names with spaces, and write NA for missing values.")
+    turned = [list(cells) for cells in zip_longest(*below, fillvalue="") if any(cells)]
+    turned[0][0] = "date"
+    return [*rows[:at], *((rows[at][0], cells) for cells in turned)]
+
+
 def read_sheet(path: Path, reading: Reading) -> Sheet:
     _refuse_large(path.stat().st_size)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
         rows, delimiter = _excel_rows(path, reading.sheet), ""
     else:
         rows, delimiter = _text_rows(path)
+    rows = _upright(rows, delimiter)
     start = _body_start(rows)
     body = [(line, cells) for line, cells in rows[start:] if not cells[0].startswith(("#", "%"))]
     width = max(i + 1 for _, cells in body[: min(len(body) // 2 + 1, 500)] for i, cell in enumerate(cells) if cell)

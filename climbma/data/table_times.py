@@ -1,6 +1,7 @@
 """The dates of a table's rows."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -18,11 +19,13 @@ _PARTS = {
     "hour": r"hours?|hr|hh",
     "doy": r"doy|day of year|j(?:ulian)? ?day",
 }
+_TWO_YEARS = re.compile(r"(\d{4}) ?[-/\u2013] ?(\d\d|\d{4})")
 _ROW_NUMBERS = re.compile(r"column1|unnamed: 0|index|id|row|no\.?|n|#|x|t|step")
 
 
 def bare(name: str) -> str:
-    """A header in lower case, without brackets and separators."""
+    """A header in plain lower-case letters, without brackets and separators."""
+    name = unicodedata.normalize("NFKC", name)
     return re.sub(r"[-_. ]+", " ", re.sub(r"\s*[(\[].*[)\]]$", "", name)).strip().lower()
 
 
@@ -56,9 +59,11 @@ def _find_parts(sheet: Sheet) -> dict[str, str]:
     names = list(sheet.columns)
     for i, name in enumerate(names):
         texts = _texts(sheet.columns[name])
+        if not found and bare(name) == "season" and all(re.fullmatch(r"\d{4}", _first_year(text)) for text in texts):
+            return {"year": name}
         if sum(map(looks_like_date, texts[:20])) > len(texts[:20]) / 2:
             return {"date": name}
-        if i == 0 and _is_years(texts):
+        if i == 0 and _is_years(list(map(_first_year, texts))):
             found = {"year": name}
             for part, other, most in zip(("month", "day"), names[1:], (12, 31), strict=False):
                 if (
@@ -108,8 +113,8 @@ def row_times(sheet: Sheet, reading: Reading) -> tuple[np.ndarray | None, str, s
         texts = _texts(sheet.columns[name])
         if "clock" in parts:
             texts = [f"{text} {clock}" for text, clock in zip(texts, sheet.columns[parts["clock"]], strict=True)]
-        if "date" not in parts:  # a season that crosses the new year belongs to the year in which it starts
-            texts = [re.sub(r"^(\d{4}) ?[-/\u2013] ?(\d\d|\d{4})$", _first_year, text) for text in texts]
+        if "date" not in parts or _is_years(list(map(_first_year, texts))):
+            texts = list(map(_first_year, texts))
         times = parse_dates(texts, sheet.lines, reading.date_format)
         if times.dtype.kind == "M" or "month" not in parts:
             if "hour" in parts and times.dtype.kind == "M":
@@ -136,5 +141,7 @@ def row_times(sheet: Sheet, reading: Reading) -> tuple[np.ndarray | None, str, s
     return days.astype("M8[s]") + hours * np.timedelta64(1, "h"), "time", spent
 
 
-def _first_year(match: re.Match[str]) -> str:
-    return match[1] if str(int(match[1]) + 1).endswith(match[2]) else match[0]
+def _first_year(text: str) -> str:
+    """A season such as 1990/91 belongs to the year in which it starts. Other text stays."""
+    match = _TWO_YEARS.fullmatch(text)
+    return match[1] if match and str(int(match[1]) + 1).endswith(match[2]) else text

@@ -30,9 +30,12 @@ _UNCERTAINTY = re.compile(
 _SENTINELS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 
-def _sheet(path: Path, reading: Reading, request: Request, obs_column: str | None) -> Sheet:
+def _sheet(
+    path: Path, reading: Reading, request: Request, obs_column: str | None, obs_tables: Sequence[Source] = ()
+) -> Sheet:
     if path.suffix.lower() == ".mat":
-        return read_matlab(path, reading.variable, obs_column, request.observed, request.variable)
+        n_times = [len(sheet.lines) for sheet in _obs_sheets(obs_tables, path)]
+        return read_matlab(path, reading.variable, obs_column, request, n_times)
     if (key := (path, reading.sheet)) not in request.sheets:
         request.sheets.clear()
         request.sheets[key] = read_sheet(path, reading)
@@ -52,6 +55,7 @@ def _column(name: str | None, headers: Sequence[str]) -> str | None:
     found = [
         header for header in headers if name and name.lower() in (header.lower(), name_and_units(header)[0].lower())
     ]
+    found = found or [header for header in headers if name and name.lower() == bare(header)]
     return name if name in found else next(iter(found), None)
 
 
@@ -97,17 +101,13 @@ def _month_columns(values: list[str], variable: str | None) -> list[str] | None:
     return None
 
 
-def _obs_headers(sources: Sequence[Source], path: Path) -> set[str]:
-    """The headers of the observations' own tables."""
+def _obs_sheets(sources: Sequence[Source], path: Path) -> list[Sheet]:
+    """The observations' own table, if they have one."""
     tables = [(item, source.reading) for source in sources for item in source.items if is_table(item) and item != path]
     try:
-        return {
-            name_and_units(name)[0].lower()
-            for item, reading in tables[:1]
-            for name in _sheet(Path(str(item)), reading, Request(observed=True), None).columns
-        }
+        return [_sheet(Path(str(item)), reading, Request(observed=True), None) for item, reading in tables[:1]]
     except InputError:
-        return set()  # reading the observations reports it
+        return []  # reading the observations reports it
 
 
 def open_table(
@@ -124,7 +124,7 @@ def open_table(
     `obs_column` names the observations beside the models. `obs_tables` and `places`, the models' cells, show whether
     the columns are stations.
     """
-    table = _Table(path, reading, request, notes, obs_column)
+    table = _Table(path, reading, request, notes, obs_column, obs_tables)
     data = xr.Dataset(attrs=_identity(table.sheet))
     if table.months:
         array = table.rows.by_month(table.numbers(table.months)).assign_attrs(table.attrs(table.months, table.variable))
@@ -142,10 +142,18 @@ def open_table(
 class _Table:
     """A sheet whose columns have been told apart: times, labels, and the values of models and of observations."""
 
-    def __init__(self, path: Path, reading: Reading, request: Request, notes: Notes, obs_column: str | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        reading: Reading,
+        request: Request,
+        notes: Notes,
+        obs_column: str | None,
+        obs_tables: Sequence[Source],
+    ) -> None:
         self.path, self.reading, self.request, self.notes = path, reading, request, notes
         self.variable = reading.variable or request.variable
-        self.sheet = _sheet(path, reading, request, obs_column)
+        self.sheet = _sheet(path, reading, request, obs_column, obs_tables)
         for remark in self.sheet.remarks:
             notes.add(path, remark)
         times, axis, spent = row_times(self.sheet, reading)
@@ -164,7 +172,7 @@ class _Table:
         self.obs_column = None if self.is_matlab else obs_column
         self.chosen = None if self.is_matlab else _column(self.variable, self.values)
         self.named_obs = _column(self.obs_column, self.values)
-        self.obs_like = [name for name in self.values if OBS_NAME.fullmatch(name_and_units(name)[0])]
+        self.obs_like = [name for name in self.values if OBS_NAME.fullmatch(bare(name))]
         self.observed = self.named_obs or next(iter(self.obs_like), None)
         self._refuse_absent_variable()
 
@@ -172,7 +180,9 @@ class _Table:
         is_long = len({*self.values} - {self.observed}) == 1 and not request.observed
         self.rows.find_label(texts, "model" if is_long else "station", str(path), notes)
         models = self.labels.get("model", [""] * keep.size)
-        self.obs_rows = np.array([bool(OBS_NAME.fullmatch(name)) or name == obs_column for name in models])
+        self.obs_rows = np.isin(
+            models, [name for name in {*models} if OBS_NAME.fullmatch(bare(name)) or name == obs_column]
+        )
 
     def _rows_of_variable(self) -> np.ndarray:
         """Which rows hold the variable wanted, if a column lists several."""
@@ -236,7 +246,7 @@ class _Table:
         rows = self.rows.where(self.obs_rows) if self.obs_rows.any() else self.rows
         if self.obs_rows.any() or own == [self.observed]:
             rows = rows.without("model", "member", "scenario", "lead")
-        telling = len(own) == 1 and self.sheet.headed and not OBS_NAME.fullmatch(names[0])
+        telling = len(own) == 1 and self.sheet.headed and own[0] not in self.obs_like
         array = rows.spread(self.numbers(own), own, along if len(own) > 1 else None)
         return array.assign_attrs(self.attrs(own, names[0] if telling else self.variable))
 
@@ -270,7 +280,8 @@ class _Table:
             return "model" if beside_obs or names[0] in self.request.known else None
         if "model" in self.sheet.metadata:
             return "region" if "regions" in self.sheet.metadata else "station"
-        shared = {name.lower() for name in names} & _obs_headers(obs_tables, self.path)
+        headers = (name for sheet in _obs_sheets(obs_tables, self.path) for name in sheet.columns)
+        shared = {name.lower() for name in names} & {name_and_units(name)[0].lower() for name in headers}
         if self.sheet.headed and not self.is_matlab and len(shared) > 1:
             return "station"
         return "member" if are_members and not re.fullmatch(r"m?[-_]?\d+", own[0], re.IGNORECASE) else "model"

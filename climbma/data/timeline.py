@@ -60,7 +60,10 @@ def settle_spans(pieces: list[Piece]) -> None:
     if not unsettled:
         return
     stated = {piece.times.span for piece in pieces if piece.times.span}
-    span = infer_span(np.concatenate([piece.times.keys for piece in unsettled]), unsettled[0].times.calendar)
+    # Runs that overlap may stamp one month on different days, which together would look like daily steps.
+    alone = {infer_span(piece.times.keys, piece.times.calendar) for piece in unsettled}
+    stamps = unsettled[:1] if alone == {Span(months=1)} else unsettled
+    span = infer_span(np.concatenate([piece.times.keys for piece in stamps]), unsettled[0].times.calendar)
     if len(stated) == 1 and (span is None or span > min(stated)):
         span = min(stated)
     for piece in unsettled:

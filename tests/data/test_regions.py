@@ -117,3 +117,8 @@ def test_regional_means_weigh_valid_cells_by_area():
     assert regional_mean(field(values=np.array([[[0.0], [3.0]]]), lat=[0.0, 60.0], lon=[0.0]).tas)[0] == pytest.approx(
         1
     )
+
+
+def test_a_country_s_name_is_refused_with_what_to_give():
+    with pytest.raises(cb.InputError, match="give its polygon file"):
+        cb.open_ensemble(field(), region="Kenya")

@@ -160,3 +160,8 @@ def test_a_saved_ensemble_opens_as_it_was(tmp_path):
     again = cb.open_ensemble(save(ensemble, tmp_path / "ensemble.nc"))
     xr.testing.assert_equal(again, ensemble)
     assert again.obs.attrs == ensemble.obs.attrs
+
+
+def test_a_list_of_variables_is_refused():
+    with pytest.raises(cb.InputError, match="must be one name"):
+        cb.open_ensemble(field(), variable=["tas"])

@@ -192,3 +192,49 @@ def test_matlab_needs_a_choice_among_matrices(tmp_path):
     with pytest.raises(cb.InputError, match=r"several matrices \(X, Z\)"):
         cb.open_ensemble(tmp_path / "t.mat")
     assert_clean(cb.open_ensemble(tmp_path / "t.mat", "y", variable="X"), dated=False)
+
+
+@pytest.mark.parametrize("shape", [(6, 9), (9, 6)])
+@pytest.mark.parametrize("turned", [False, True])
+def test_matlab_observations_in_their_own_file_show_which_side_is_time(tmp_path, shape, turned):
+    matrix = np.random.default_rng(0).normal(10, 1, shape)
+    scipy.io.savemat(tmp_path / "X.mat", {"X": matrix.T if turned else matrix})
+    scipy.io.savemat(tmp_path / "y.mat", {"y": matrix[:, 0]})
+    np.testing.assert_array_equal(cb.open_ensemble(tmp_path / "X.mat", tmp_path / "y.mat").forecast, matrix.T)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 5])
+def test_new_matlab_forecasts_may_have_fewer_rows_than_models(tmp_path, rows):
+    scipy.io.savemat(tmp_path / "new.mat", {"X": VALUES[:rows]})
+    fit = xr.Dataset({"weights": ("model", [0.2, 0.3, 0.5])}, {"model": ["model1", "model2", "model3"]})
+    np.testing.assert_array_equal(cb.open_ensemble(tmp_path / "new.mat", like=fit).forecast, VALUES[:rows].T)
+
+
+@pytest.mark.parametrize("text", [CSV, LONG.to_csv(index=False)])
+def test_full_width_names_keep_their_meaning(tmp_path, text):
+    for word in ("obs", "date", "model"):
+        text = text.replace(word, "".join(chr(ord(letter) + 0xFEE0) for letter in word))
+    assert_clean(opened(tmp_path, text))
+
+
+YEARLY = WIDE.set_axis(range(1990, 2016))
+WINTERS = WIDE.set_axis([f"{year}/{(year + 1) % 100:02}" for year in YEARLY.index])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(WINTERS.to_csv(index_label=header) for header in ("Season", "Period", "Winter", "")),
+        WINTERS.rename_axis("season").reset_index().to_csv(),
+        YEARLY.T.to_csv(),
+        "Rain by year\n\n" + YEARLY.T.to_csv(index_label="Model", sep=";", decimal=","),
+    ],
+)
+def test_years_as_seasons_or_across_the_top(tmp_path, text):
+    ensemble = opened(tmp_path, text)
+    np.testing.assert_array_equal(ensemble.time, YEARLY.index)
+    assert_clean(ensemble.assign_coords(time=TIME))
+
+
+def test_dates_across_the_top(tmp_path):
+    assert_clean(opened(tmp_path, WIDE.T.to_csv()))

@@ -215,3 +215,13 @@ def test_leads_in_days_are_averaged_to_the_observed_step():
     )
     ensemble = cb.open_ensemble(data, xr.DataArray(np.ones(4), {"time": dates(periods=4, freq="D")}))
     np.testing.assert_array_equal(ensemble.forecast.sel(time="1990-01-02")[0], [1.5, 5.5])
+
+
+def test_runs_of_one_model_may_stamp_a_month_on_different_days():
+    runs = [
+        field(dates().shift(day, "D"), np.arange(24) + 280 + day, source_id="X", variant_label=f"r{day}i1p1f1")
+        for day in (14, 15)
+    ]
+    ensemble = cb.open_ensemble(runs)
+    assert ensemble.forecast.attrs["time_step"] == "month"
+    np.testing.assert_array_equal(series(ensemble.forecast), np.arange(24) + 294.5)
