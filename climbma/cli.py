@@ -43,6 +43,7 @@ Workers = Annotated[int | None, _option("Workers on this machine. Default: the C
 Memory = Annotated[str | None, _option("The whole run's budget, such as 2GB. Default: half of the machine's.", "SIZE")]
 Variable = Annotated[str | None, _option("The variable to read, if the files hold several.", "NAME")]
 Period = Annotated[tuple[str, str] | None, _option("The first and last year or date.", "FIRST LAST")]
+Season = Annotated[str | None, _option("Such as DJF, OND or annual.", "MONTHS")]
 Scenario = Annotated[str | None, _option("The scenario to use, if the files hold several.", "NAME")]
 Members = Annotated[str | None, _option("What to do with several runs of a model. Default: mean.", "HOW")]
 Catalog = Annotated[list[Path] | None, _option("A catalog file of your own.", "FILE", "--catalog")]
@@ -67,6 +68,8 @@ def demo(output: Annotated[Path, _option("The folder for its files.", "DIR")] = 
     from climbma.batch.demo import write_demo
     from climbma.batch.inputs import load_recipe
 
+    if output.is_file():
+        raise InputError(f"{output} is a file. Give --output a folder.")
     recipe = write_demo(output)
     display.say(f"The data are synthetic. Their recipe is {recipe}: copy it to start your own.")
     _run(load_recipe(recipe))
@@ -164,7 +167,7 @@ def fit(
     output: Annotated[Path, _option("Results go to DIR/all/.", "DIR", "--output", "-o")] = Path("out"),
     variable: Variable = None,
     period: Period = None,
-    season: Annotated[str | None, _option("Such as DJF, OND or annual.", "MONTHS")] = None,
+    season: Season = None,
     region: Annotated[str | None, _option("SOUTH,NORTH,WEST,EAST, a polygon file or an AR6 acronym.", "WHERE")] = None,
     grid: Annotated[str | None, _option("A resolution in degrees, a file or a model.", "GRID", "--grid")] = None,
     scenario: Scenario = None,
@@ -186,7 +189,12 @@ def fit(
         raise InputError(
             f"--output names a folder, not a file: the fit is written to {output.stem}/all/fit.nc. Drop the .nc."
         )
+    if Path(models[0]).suffix in (".yaml", ".yml"):
+        raise InputError(f"{models[0]} is a recipe. Run it with: climbma run {models[0]}")
     pairs = [text.partition("=") for text in option or ()]
+    for key, _, value in pairs:
+        if not value.strip():
+            raise InputError(f"--set {key} has no value. Write KEY=VALUE without spaces, as in --set prior=0.1.")
     settings = _given(
         models=_sources(models),
         obs=obs,
@@ -217,6 +225,7 @@ def predict(
     obs: Annotated[str | None, _option("What was then observed, to score the forecast.", "FILE")] = None,
     variable: Variable = None,
     period: Period = None,
+    season: Season = None,
     scenario: Scenario = None,
     members: Members = None,
     catalog_files: Catalog = None,
@@ -226,7 +235,8 @@ def predict(
 
     lists = {name: text.split(",") for name, text in _given(quantiles=quantiles, thresholds=thresholds).items()}
     wanted = _given(models=_sources(models), obs=obs, period=_years(period), scenario=scenario, **lists)
-    table, files = predict(fit, _given(variable=variable, members=members, catalog=catalog_files), wanted, output)
+    settings = _given(variable=variable, season=season, members=members, catalog=catalog_files)
+    table, files = predict(fit, settings, wanted, output)
     if table is not None:
         shown = table.map(
             lambda value: f"{value:.5g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
@@ -276,6 +286,8 @@ def _years(period: tuple[str, str] | None) -> list[int | str] | None:
 
 def _region(text: str) -> Any:
     edges = text.split(",")
+    if len(edges) != 4 and re.fullmatch(r"[-\d., ]+", text):
+        raise InputError(f"--region {text} needs four numbers, SOUTH,NORTH,WEST,EAST, as in -11,-4,37,41.")
     return {"lat": edges[:2], "lon": edges[2:]} if len(edges) == 4 else text
 
 

@@ -13,6 +13,7 @@ from climbma.batch.recipe_file import read_draft
 from climbma.batch.tables import as_text
 from climbma.common.errors import InputError
 from climbma.common.netcdf import atomic, read_netcdf, write_netcdf
+from climbma.data.sources import is_table
 
 _SHOWN_ROWS = 40
 
@@ -28,6 +29,8 @@ def predict(
     assert recipe.predict is not None
     if output.suffix not in (".nc", ".csv"):
         raise InputError(f"{output}: --output needs a file name that ends in .nc or .csv.")
+    if fit_path.is_dir() or is_table(fit_path):
+        raise InputError(f"{fit_path}: is not a fit. Name the fit first, as in: climbma predict out/all/fit.nc new.csv")
     fit = cb.load_fit(fit_path)
     new = cb.open_ensemble(**ensemble_arguments(recipe, settings | recipe.settings("predict")["predict"]), like=fit)
     if output.resolve() in {file.resolve() for file in (fit_path, *input_files(new))}:

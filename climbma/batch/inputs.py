@@ -15,7 +15,7 @@ from climbma.batch.recipe import MAX_NAME_BYTES, RESERVED_NAMES, UNSAFE_IN_NAMES
 from climbma.batch.recipe_file import Keys, read_draft
 from climbma.common.errors import InputError
 from climbma.common.version import FORMAT_VERSION, __version__
-from climbma.data.notes import Notes
+from climbma.data.notes import Notes, listing
 from climbma.data.sources import parse_sources
 
 # The recipe's keys that are arguments of `open_ensemble`.
@@ -50,7 +50,8 @@ def absent_files(recipe: Recipe) -> Iterable[tuple[Keys, str]]:
             sources = [(keys, models)] if models else []
         for where, source in sources:
             parse_sources(located(recipe, source), catalogs(recipe), notes := Notes())
-            yield from ((where, message) for message in notes.errors)
+            hint = " A recipe's paths start from its own folder." * (recipe.folder != Path.cwd())
+            yield from ((where, message + hint * message.endswith("Check the path.")) for message in notes.errors)
 
 
 def catalogs(recipe: Recipe) -> list[Path] | None:
@@ -109,7 +110,10 @@ def open_training(recipe: Recipe, specs: Mapping[str, Any]) -> Training:
     arguments = ensemble_arguments(recipe, recipe.settings())
     ensemble = data.open_ensemble(**arguments, region=next(iter(specs.values())) if len(specs) == 1 else None)
     if "obs" not in ensemble:
-        raise InputError("There are no observations. Give `obs`: their file, or their column in the table.")
+        raise InputError(
+            f"There are no observations, only the models {listing(ensemble.model.values.tolist())}. Give `obs` (on the "
+            "command line, --obs): their file, or their column in the table."
+        )
     grid, cells, refused = cell_grid(ensemble), {}, {}
     for name, spec in specs.items():
         try:

@@ -162,3 +162,55 @@ def test_catalog_lists_and_downloads(cli, tmp_path, monkeypatch):
     assert (code, "Credit: A test" in out) == (0, True), err
     assert next((tmp_path / "data").rglob("t.csv")).read_text() == "year,obs\n2000,1\n"
     assert "Did you mean 'flows'" in cli("catalog", "flow", "--catalog", "mine.yaml")[2]
+
+
+@pytest.fixture
+def basin(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.normal(10, 1, (30, 1)) + rng.normal(size=(30, 3))
+    pd.DataFrame(values, range(1990, 2020), ["gauge", "a", "b"]).to_csv(tmp_path / "basin.csv", index_label="year")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit basin.csv", "only the models gauge, a, b"),
+        ("fit basin.csv --obs gauge --set prior", "--set prior has no value"),
+        ("fit basin.csv --obs gauge --region 1,2,3", "needs four numbers"),
+        ("fit recipe.yaml", "climbma run recipe.yaml"),
+        ("predict basin.csv out/all/fit.nc", "Name the fit first"),
+        ("demo --output basin.csv", "Give --output a folder"),
+    ],
+)
+def test_an_ordinary_mistake_says_what_to_do(cli, basin, command, message):
+    code, _, err = cli(*command.split())
+    assert (code, message in err) == (2, True), err
+
+
+def test_monthly_forecasts_for_a_fit_of_plain_years(cli, basin, tmp_path):
+    (tmp_path / "months.csv").write_text("date,a,b\n2020-09,1,1\n2020-10,9,11\n2020-11,9,11\n2020-12,9,11\n")
+    (tmp_path / "year.csv").write_text("year,a,b\n2020,9,11\n")
+    assert cli("fit", "basin.csv", "--obs", "gauge", "--products", "fit")[0] == 0
+    assert cli("predict", "out/all/fit.nc", "months.csv", "--season", "OND", "-o", "1.csv")[0] == 0
+    assert cli("predict", "out/all/fit.nc", "year.csv", "-o", "2.csv")[0] == 0
+    assert pd.read_csv("1.csv")["mean"].item() == pytest.approx(pd.read_csv("2.csv")["mean"].item())
+
+
+def test_a_catalog_s_credit_reaches_the_report(cli, basin, tmp_path):
+    (tmp_path / "c.yaml").write_text("river: {path: basin.csv, credit: Office <of> Water, terms: CC BY 4.0}")
+    (tmp_path / "r.yaml").write_text(
+        "{models: river, obs: gauge, catalog: c.yaml, period: [1995, null], products: [fit, report]}"
+    )
+    assert cli("run", "r.yaml")[0] == 0
+    inputs = json.loads((tmp_path / "out/all/summary.json").read_text())["inputs"]
+    assert {(entry["credit"], entry["terms"]) for entry in inputs} == {("Office <of> Water", "CC BY 4.0")}
+    page = (tmp_path / "out/all/report.html").read_text(encoding="utf-8")
+    assert page.count("Office &lt;of&gt; Water<br>Terms: CC BY 4.0") == 1
+    assert cb.load_fit("out/all/fit.nc").params.n_samples == 25
+
+
+def test_a_recipe_in_another_folder_says_where_paths_start(cli, basin, tmp_path):
+    (tmp_path / "recipes").mkdir()
+    (tmp_path / "recipes/r.yaml").write_text("models: data/*.nc\nperiod: 1991-2000")
+    code, _, err = cli("check", "recipes/r.yaml")
+    assert (code, "start from its own folder" in err, "as in [1991, 2020]" in err) == (2, True, True), err
