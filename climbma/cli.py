@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import logging
 import re
 import sys
@@ -260,7 +261,8 @@ def catalog(
     for name in names or ():
         files = data.download(name, catalog_files or None)
         display.say(f"{name}: {len(files)} file{'s' * (len(files) > 1)} in {files[0].parent}")
-        display.say(f"  Credit: {entries[name].credit}\n  Terms: {entries[name].terms}")
+        for key, text in entries[name].model_dump(include={"credit", "terms"}, exclude_defaults=True).items():
+            display.say(f"  {key.title()}: {text}")
     if not names:
         rows = [
             [name, entry.description, entry.terms, "no" if entry.missing() else "yes"]
@@ -306,6 +308,8 @@ class _Notes(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A refusal exits with 2 and any other failure with 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, notes = logging.getLogger("climbma"), _Notes()
     logger.addHandler(notes)
     try:

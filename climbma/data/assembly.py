@@ -61,6 +61,11 @@ def assemble(models: Any, obs: Any, wishes: Wishes, notes: Notes) -> xr.Dataset:
 
     step = None if season else Span.parse(template.attrs.get("time_step"))
     cadence = choose_cadence(pieces, season, step, notes)
+    if step is not None and cadence.kind == "positions":
+        raise InputError(
+            f"{forecasts[0].label}: has no dates, but the fit has. Add a column `year` or `date`, or give the source "
+            "a `start` and a `frequency`."
+        )
     if step is not None and cadence.span != step and not cadence.season:
         raise InputError(
             f"The fit has a time step of {step.counted}, but these files' is {cadence.span.counted}. Give finer files."

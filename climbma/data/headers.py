@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from climbma.common.errors import did_you_mean
 from climbma.data import gathering
 from climbma.data.catalog import load_catalog
 from climbma.data.notes import Notes, listing
@@ -64,8 +65,12 @@ def _usable(pieces: list[Piece], template: Template, notes: Notes) -> list[Piece
     unknown = {piece for piece in pieces if template.models and piece.model not in template.models}
     gridless = {piece for piece in pieces if template.grid and template.grid.size > 1 and not piece.grid.dims} - unknown
     kept = [piece for piece in pieces if piece not in unknown and piece not in gridless]
+    absent = set(template.models) - {piece.model for piece in pieces}
     for piece in pieces if kept else ():
-        if piece in unknown:
+        near = did_you_mean(piece.model, absent)
+        if piece in unknown and near.startswith("Did") and piece.identity.run_type != "free_running":
+            notes.errors.append(f"{piece.label}: the fit has no model {piece.model!r}. {near} Rename it or drop it.")
+        elif piece in unknown:
             notes.add(piece.model, "Left out, being none of the fit's models.", warn=True)
         elif piece in gridless:
             notes.add(piece.model, f"Left out, because {piece.label} has no grid.", warn=True)

@@ -129,12 +129,12 @@ def row_times(sheet: Sheet, reading: Reading) -> tuple[np.ndarray | None, str, s
                 f"it has {' and '.join(parts.values())}, but no month or day. Add them, or one column of dates."
             )
         return (
-            (years.astype("M8[D]") + _whole(sheet, parts.get("doy") or parts["day"], 1, 366) - 1).astype("M8[s]"),
+            (years + (_whole(sheet, parts.get("doy") or parts["day"], 1, 366) - 1).astype("m8[D]")).astype("M8[s]"),
             "time",
             spent,
         )
-    months = years.astype("M8[M]") + _whole(sheet, parts["month"], 1, 12) - 1
-    days = months.astype("M8[D]") + (_whole(sheet, parts["day"], 1, 31) - 1 if "day" in parts else 0)
+    months = years + (_whole(sheet, parts["month"], 1, 12) - 1).astype("m8[M]")
+    days = months + (_whole(sheet, parts["day"], 1, 31) - 1 if "day" in parts else 0) * np.timedelta64(1, "D")
     if np.any(unreal := days.astype("M8[M]") != months):
         raise InputError(f"{sheet.lines[unreal.argmax()]}: {months[unreal.argmax()]} has no such day. Remove the row.")
     hours = _whole(sheet, parts["hour"], 0, 24) if "hour" in parts else 0

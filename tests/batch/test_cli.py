@@ -214,3 +214,20 @@ def test_a_recipe_in_another_folder_says_where_paths_start(cli, basin, tmp_path)
     (tmp_path / "recipes/r.yaml").write_text("models: data/*.nc\nperiod: 1991-2000")
     code, _, err = cli("check", "recipes/r.yaml")
     assert (code, "start from its own folder" in err, "as in [1991, 2020]" in err) == (2, True, True), err
+
+
+@pytest.mark.parametrize(
+    ("table", "message"), [("a,b\n9,11\n", "Add a column `year`"), ("year,a,B\n2020,9,11\n", "Did you mean 'b'")]
+)
+def test_new_forecasts_without_dates_or_with_a_misspelt_model(cli, basin, tmp_path, table, message):
+    (tmp_path / "new.csv").write_text(table)
+    assert cli("fit", "basin.csv", "--obs", "gauge", "--products", "fit")[0] == 0
+    code, _, err = cli("predict", "out/all/fit.nc", "new.csv")
+    assert (code, message in err) == (2, True), err
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    (tmp_path / "c.yaml").write_text("river: {path: a.csv, description: Zo\u00eb}", encoding="utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [sys.executable, "-m", "climbma", "catalog", "--catalog", tmp_path / "c.yaml"]
+    assert rb"Zo\xeb" in subprocess.run(command, capture_output=True, check=True).stdout

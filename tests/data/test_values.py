@@ -103,7 +103,9 @@ def test_wrong_units_are_refused_and_can_be_overridden(tmp_path, model, obs, tru
         cb.open_ensemble(path, obs)
     ensemble = cb.open_ensemble({"path": path, "units": true_units}, obs)
     assert float(ensemble.forecast.mean()) == pytest.approx(float(ensemble.obs.mean()), abs=0.5)
-    assert cb.open_ensemble({"path": path, "check": False}, obs).forecast.mean().compute() == model.to_array().mean()
+    assert (
+        cb.open_ensemble({"path": path, "check": False}, obs).forecast.mean().compute() == model.to_dataarray().mean()
+    )
 
 
 def test_rain_is_not_compared_with_wind():
