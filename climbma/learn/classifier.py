@@ -148,7 +148,8 @@ def _curves(scores: np.ndarray, truth: np.ndarray, weight: np.ndarray, isotonic:
         else:
             scale = np.abs(x).max() or 1.0
             shares = np.concatenate([weight * (1 - target), weight * target])
-            line = LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-10)
+            line = LogisticRegression(solver="newton-cholesky", tol=1e-10)
+            line.set_params(**{"alpha": 1e-6} if hasattr(line, "alpha") else {"C": 1e6})  # renamed in scikit-learn 1.10
             line.fit(np.tile(x / scale, 2)[:, None], np.repeat([0, 1], len(x)), sample_weight=shares)
             curves.append((np.array([line.coef_.item() / scale, line.intercept_.item()]),))
     return curves
