@@ -19,6 +19,7 @@ from climbma.bma.options import Options
 from climbma.bma.parameters import CARRIED, CORE_DIMS, PART_DIMS
 from climbma.bma.plan import MIN_SAMPLES, Params
 from climbma.bma.projection.change import Change, change
+from climbma.bma.projection.weather import smoothed
 from climbma.bma.status import Status
 from climbma.bma.timeline import SEASONS, Timeline
 from climbma.common.errors import ClimbmaWarning, InputError, did_you_mean
@@ -74,6 +75,8 @@ class Fit:
         Mixture
             NaN where no model with a weight has a value.
         """
+        if not isinstance(forecast, xr.DataArray | xr.Dataset) and np.shape(forecast) == (self.weights.sizes["model"],):
+            forecast = xr.DataArray(forecast, dims="model")  # one time's values, perhaps a Series by name
         undated = isinstance(forecast, xr.DataArray) and "time" not in forecast.dims
         if undated and "time" not in forecast.coords:
             forecast = forecast.expand_dims("time")
@@ -210,7 +213,8 @@ class Fit:
 
 
 def _distribution(times: Timeline, part: np.ndarray, options: Options, arrays: Params) -> Distribution:
-    return training.forecast(arrays, arrays.pop("f"), times, part, options)
+    models = smoothed(arrays.pop("f"), times, options)
+    return training.forecast(models.matching(arrays), models.f, times, part, options)
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:

@@ -15,6 +15,7 @@ from climbma.bma.cells import BATCH_VALUES, Outputs, map_cells
 from climbma.bma.inputs import model_names, paired
 from climbma.bma.options import Options
 from climbma.bma.plan import Params, Plan, Window
+from climbma.bma.projection.weather import Smoothed, smoothed
 from climbma.bma.search import Effort
 from climbma.bma.timeline import Timeline
 from climbma.bma.training import Block
@@ -43,6 +44,13 @@ class Trainer:
             block = block._replace(f=gather(block.f), y=gather(block.y))
         self.block, self.windows, self.variants, self._regional = block, windows, variants, regional
         self._viewed: tuple[tuple[int, int], np.ndarray] | None = None
+        self._smoothed: tuple[np.ndarray, Smoothed] | None = None
+
+    def smoothed(self, rows: np.ndarray, plan: Plan) -> Smoothed:
+        """A projection's models at these rows, as `predict` would take them. All the folds share them."""
+        if self._smoothed is None or self._smoothed[0] is not rows:
+            self._smoothed = rows, smoothed(gather(self.block.f, rows), plan.timeline[rows], plan.options)
+        return self._smoothed[1]
 
     def forecasts(self, window: int, variant: int = 0) -> np.ndarray:
         """The forecasts (cell, model, time) as a variant sees them, once it is trained on a window."""

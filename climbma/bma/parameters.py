@@ -33,6 +33,8 @@ PARAMETERS: dict[str, tuple[tuple[str, ...], str]] = {
     "model_scale": (("model", "cycle_month"), "the model's spread in each calendar month"),
     "wet_shift": (("model", "cycle_month"), "the model's mean anomaly when it rains, in each calendar month"),
     "dry_cycle": (("cycle_month",), "log odds of zero in each calendar month"),
+    "obs_count": ((), "effective number of observations behind each term of the observed cycle"),
+    "obs_dry": (("cycle_term",), "share of the observations that are zero, in each calendar month"),
     "model_ratio": (("model", "cycle_term"), "factor of the model's correction in each calendar month"),
     "obs_quantiles": (("cycle_term", "quantile_term"), "observed quantiles"),
     "model_quantiles": (("model", "cycle_term", "quantile_term"), "the model's quantiles"),
@@ -89,6 +91,15 @@ def describe(job: Job) -> dict[str, Any]:
         if timeline.calendar
         else "not removed: the rows have no dates, so no seasonal cycle could be removed",
     }
+
+
+def describe_weights(job: Job) -> dict[str, Any]:
+    """The attributes of weights that stand alone. The variable's own name becomes `variable_long_name`."""
+    attrs = describe(job)
+    attrs.pop("standard_name", None)
+    if "long_name" in attrs:
+        attrs["variable_long_name"] = attrs["long_name"]
+    return attrs | {"long_name": "model weight", "units": "1"}
 
 
 def annotate(data: xr.Dataset, job: Job) -> xr.Dataset:

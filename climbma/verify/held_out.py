@@ -11,6 +11,7 @@ from climbma.bma.job import Job, Trainer
 from climbma.bma.mixture import Mixture
 from climbma.bma.parameters import CARRIED, PARAMETERS, describe
 from climbma.bma.plan import Params
+from climbma.bma.projection.weather import smoothed
 from climbma.common.errors import InputError, did_you_mean
 from climbma.kernels.layout import gather
 from climbma.verify.raw import Members
@@ -71,11 +72,11 @@ def _fits(trial: Trial, trainer: Trainer) -> Outputs:
 def _forecasts(trial: Trial, arrays: Params) -> Distribution:
     f = arrays.pop("f")
     f = arrays.pop("predictor")[:, None] if "predictor" in arrays else f
-    pieces = []
-    for fold, span in enumerate(trial.spans):
+    models, pieces = smoothed(f, trial.times, trial.plan.options), []
+    for fold in range(len(trial.folds)):
         params = {name: array[:, fold] for name, array in arrays.items() if "/" not in name}
         params |= {name.partition("/")[0]: array for name, array in arrays.items() if name.endswith(f"/{fold}")}
-        pieces.append(trial.forecast(params, f, fold, columns=np.arange(span.start, span.stop)))
+        pieces.append(trial.forecast(params, models, fold))
     return trial.joined(pieces, len(f))
 
 

@@ -149,7 +149,7 @@ def _forecast_terciles(trial: Trial, limit: float, trainer: Trainer) -> tuple[li
     y = gather(trainer.block.y)
     edges, found = terciles.held_out_edges(trial, y), []
     for v in range(len(trial.variants)):
-        pieces = [trial.forecast(trainer(w, v)[0], trainer.forecasts(w, v), w, v) for w in range(len(trial.folds))]
+        pieces = [trial.trained(trainer, trainer(w, v)[0], w, v) for w in range(len(trial.folds))]
         found.append(terciles.probabilities(np.array([trial.joined(pieces, len(y)).cdf(edge) for edge in edges])))
     issued = np.isfinite(sum(own[1] for own in found)) & ~terciles.too_dry(edges, limit)
     return [np.where(issued, own, np.nan) for own in found], terciles.outcomes(y[:, trial.rows], edges, issued)

@@ -16,6 +16,7 @@ from climbma.bma.job import Consumer, Job, Trainer, Variant
 from climbma.bma.options import PRESETS, Options
 from climbma.bma.parameters import PARAMETERS, describe
 from climbma.bma.plan import Params, Plan, Window
+from climbma.bma.projection.weather import Smoothed
 from climbma.bma.search import Effort
 from climbma.bma.statistical import hider
 from climbma.bma.timeline import Timeline
@@ -112,14 +113,23 @@ class Trial:
         attrs |= {"evaluation": "held out", "scheme": scheme, "folds": len(self.folds), "split": json.dumps(given)}
         return result.assign_attrs(attrs)
 
-    def forecast(
-        self, params: Params, f: np.ndarray, fold: int, variant: int = 0, columns: np.ndarray | None = None
-    ) -> Distribution:
-        """A variant's forecast of a fold's held-out rows, from the whole record f or from these `columns` of it."""
+    def forecast(self, params: Params, models: Smoothed, fold: int, variant: int = 0) -> Distribution:
+        """A variant's forecast of a fold, from the models at all the held-out rows."""
+        columns = np.arange(len(self.rows))[self.spans[fold]]
+        return self._forecast(models.matching(params), models.f, fold, variant, columns)
+
+    def _forecast(self, params: Params, f: np.ndarray, fold: int, variant: int, columns: np.ndarray) -> Distribution:
         plan, rows = self.variants[variant].plan, self.folds[fold].test
-        return training.forecast(
-            params, f, plan.timeline[rows], plan.part_of(rows), plan.options, rows if columns is None else columns
-        )
+        return training.forecast(params, f, plan.timeline[rows], plan.part_of(rows), plan.options, columns)
+
+    def trained(self, trainer: Trainer, params: Params, fold: int, variant: int, best: bool = False) -> Distribution:
+        """A variant's forecast of a fold, for a block of cells. `best` says that one model has all the weight."""
+        plan = self.variants[variant].plan
+        if plan.options.kind == "projection":
+            return self.forecast(params, trainer.smoothed(self.rows, plan), fold, variant)
+        f = trainer.forecasts(fold, variant)
+        params, f = _alone(params, f, trainer.block.y) if best else (params, f)
+        return self._forecast(params, f, fold, variant, self.folds[fold].test)
 
     def joined(self, pieces: list[Distribution], cells: int) -> Distribution:
         """The folds' forecasts as one, over `rows`."""
@@ -130,10 +140,7 @@ class Trial:
         """Each fitted method's forecast of a fold, for a block of cells."""
         for v, names in enumerate(FITTED):
             for name, params in zip(names, trainer(fold, v), strict=True):
-                f = trainer.forecasts(fold, v)
-                if name == "best_model":
-                    params, f = _alone(params, f, trainer.block.y)
-                yield name, self.forecast(params, f, fold, v)
+                yield name, self.trained(trainer, params, fold, v, name == "best_model")
 
 
 def _guarded(job: Job, fold: Fold, held_out: np.ndarray) -> Fold:

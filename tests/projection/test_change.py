@@ -21,10 +21,11 @@ def test_change_is_the_weighted_mean_of_the_models_own(monthly, tmp_path):
         change = fit.change(between(models, first, 2100), **PERIODS)
         xr.testing.assert_allclose(change.models(), own_change(models), atol=1e-6)
         xr.testing.assert_allclose(change.mean(), expected, atol=1e-6)
-    predicted = fit.predict(models).mean()
-    xr.testing.assert_allclose(own_change(predicted), expected)
+    before, after = (fit.predict(between(models, *years)).mean().mean("time") for years in PERIODS.values())
+    xr.testing.assert_allclose(after - before, expected)
+    xr.testing.assert_allclose(own_change(fit.predict(models).mean()), expected, rtol=0.03)  # parts of a smoothed run
     if monthly:
-        bias = (between(predicted, 1975, 2024) - obs).groupby("time.month").mean()
+        bias = (fit.predict(between(models, 1975, 2024)).mean() - obs).groupby("time.month").mean()
         np.testing.assert_allclose(bias, 0, atol=1e-9)
 
 

@@ -28,10 +28,10 @@ def test_scores_are_those_of_fitting_and_predicting_each_fold(data, options):
     forecast[0, 3:5, 0], obs[7, 1] = np.nan, np.nan
     skill = cb.cross_validate(forecast, obs, **options)
     assert skill["method"].values.tolist() == list(METHODS)
-    mixtures = [cb.fit(forecast[:, a], obs[a], **options).predict(forecast[:, b]) for a, b in blocked(obs)]
+    mixtures = [(cb.fit(forecast[:, a], obs[a], **options).predict(forecast), b) for a, b in blocked(obs)]
 
     def joined(function):
-        return xr.concat([function(mixture) for mixture in mixtures], "time")
+        return xr.concat([function(mixture).isel(time=held) for mixture, held in mixtures], "time")
 
     inside = (joined(lambda m: m.quantile(0.05)) <= obs) & (obs <= joined(lambda m: m.quantile(0.95)))
     expected = {

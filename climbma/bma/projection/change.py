@@ -155,7 +155,7 @@ def change(fit: "Fit", scenario: Any, baseline: Any, period: Any, percent: bool,
         "percent": int(percent),
     }
     attrs |= ({"units": "%"} if percent else {}) | ({"absent_models": ", ".join(absent)} if absent else {})
-    found = found.rename(year="time").assign_coords({"time": period} if yearly else {})
+    found = found.rename(changed_year="time").assign_coords({"time": period} if yearly else {})
     groups = [(options.groups or {}).get(name, k) for k, name in enumerate(model_names(fit.weights))]
     inputs = {name: found[name] for name in ("f", "noise", "observed_noise")}
     inputs["runs"] = xr.DataArray([float(groups.count(group)) for group in groups], dims="model")
@@ -189,7 +189,7 @@ def _span(years: np.ndarray) -> str:
 def _changes(periods: Periods, arrays: Params, shape: tuple[int, ...]) -> Outputs:
     f = arrays.pop("f")
     parts = [_change(periods, f, rows, history.one_part(arrays, index)) for index, rows in enumerate(periods.rows)]
-    dims = {"f": ("part", "model", "year"), "noise": ("part", "model"), "observed_noise": ("part",)}
+    dims = {"f": ("part", "model", "changed_year"), "noise": ("part", "model"), "observed_noise": ("part",)}
     return {name: (own, np.stack([part[i] for part in parts], 1)) for i, (name, own) in enumerate(dims.items())}
 
 

@@ -29,9 +29,14 @@ def sample(
 ) -> tuple[Sample, Params]:
     options = plan.options
     f, y = checked(f, options), y if options.family == "normal" else nonnegative(y, "observations", options.family)
-    params = {}
+    counted = s * (y == y)
+    params = {"obs_count": counted.sum(1) ** 2 / (counted**2).sum(1).clip(1e-300) / terms}
     if options.bias == "quantile_delta":
-        params = quantile_delta.fit_quantiles(f, y, s, times, terms, climate.is_ratio(options))
+        params |= quantile_delta.fit_quantiles(f, y, s, times, terms, climate.is_ratio(options))
+    if options.family == "gamma0" and options.bias != "quantile_delta":
+        dry = np.where(y == y, y == 0, np.nan)[:, None]
+        params["obs_dry"] = np.empty((len(y), terms))
+        projection.binned_means(dry, s, climate.bins_of(times, terms), params["obs_dry"][:, None])
     extra = {"year": np.broadcast_to(times.year, y.shape), "wet": y > 0}
     return Sample(f, y, y, s, extra), params | climate.fit_climate(f, y, s, times, terms, plan)
 
@@ -89,14 +94,23 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
     else:
         climate.to_anomalies(f, times, params)
     bins = climate.bins_of(times, params["obs_cycle"].shape[-1])
-    shares, variance = mixed(f, params, noise, params["obs_scale"] ** 2, bins)
+    # The observed mean and variance are estimates, which widens a prediction about as Student's t would.
+    observed = params["obs_scale"] ** 2 * (1 + 3 / params["obs_count"].clip(1)[:, None])
+    shares, variance = mixed(f, params, noise, observed, bins)
     level = params["obs_cycle"][:, bins]
     if options.family == "normal":
         return normals(f, shares, variance, level)
 
     f += climate.or_zero(level)[:, None]
     wet = (shares > 0) & (f > 1e-9 * level[:, None])
-    zero = np.where(np.isnan(variance), 1.0, np.einsum("ckt,ckt->ct", shares, ~wet))
     shares, f = shares * wet, np.where(wet, f, 1.0)
-    shape = np.einsum("ckt,ckt,ckt->ct", shares, f, f) / np.fmax(variance, 1e-200)
+    spread = np.fmax(variance, 1e-200) / np.einsum("ckt,ckt,ckt->ct", shares, f, f).clip(1e-100)
+    # It is dry at least as often as was observed. Wet amounts rise to keep the mean, and narrow to keep the variance.
+    kept = np.ones_like(spread)
+    if "obs_dry" in params:
+        rainy = 1 - params["obs_dry"][:, bins]
+        kept = np.where(rainy > 0, np.minimum(rainy / shares.sum(1).clip(1e-100), 1), 1.0)
+    shares, f = shares * kept[:, None], f / kept[:, None]
+    zero = (1 - shares.sum(1)).round(12).clip(0)
+    shape = 1 / np.maximum(kept * (1 + spread) - 1, kept * spread / 4)
     return Gammas(shares, f, np.repeat(shape.clip(*SHAPES)[:, None], f.shape[1], 1), zero, 1 + 0 * variance, 1)
