@@ -9,7 +9,7 @@ import xarray as xr
 from climbma.bma.cells import Outputs
 from climbma.bma.job import Job, Trainer
 from climbma.bma.options import Options
-from climbma.bma.parameters import describe, label_parts
+from climbma.bma.parameters import describe_weights, label_parts
 from climbma.bma.plan import MIN_SAMPLES, Plan, Window
 from climbma.common.errors import InputError
 
@@ -37,8 +37,7 @@ def weight_series(forecast: Any, obs: Any, *, window: int = 15, trailing: bool =
     job = Job.of(forecast, obs, Options.parse(options))
     years, windows, index = yearly_windows(job.plan, window, trailing)
     series = label_parts(job.map_fits(partial(_weights, index), windows), job)["weights"]
-    attrs = describe(job) | {"long_name": "model weight", "units": "1", "window": window, "trailing": int(trailing)}
-    attrs.pop("standard_name", None)
+    attrs = describe_weights(job) | {"window": window, "trailing": int(trailing)}
     return series.assign_coords(year=years, model=job.forecast["model"].variable).assign_attrs(attrs)
 
 

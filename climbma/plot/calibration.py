@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from climbma.common.space import has_areas
 from climbma.plot.labels import method_name, subject, with_units
 from climbma.plot.lines import line, year_axis
 from climbma.plot.outlook import TERCILES
-from climbma.plot.results import by_area, caption, mean_words, pick, require
+from climbma.plot.results import caption, mean_words, pick, require
 from climbma.plot.sheet import Sheet
 from climbma.plot.style import DASHED, INK, OTHERS, PALETTE, SMALL, styled
 from climbma.verify.summary import area_summary
@@ -36,7 +37,7 @@ def _means(result: xr.Dataset, names: Sequence[str], select: Mapping[str, Any] |
     cells = [str(dim) for dim in result[main].dims if dim != "method"] if main in result else []
     about = caption(result, subject(result.attrs), mean_words(result, cells))
     if main in result and (cells or "forecast_share" not in result):
-        result = area_summary(result, cells, by_area=by_area(result, cells))
+        result = area_summary(result, cells, by_area=has_areas(result))
     return result.compute(), about
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from climbma.common.errors import InputError, did_you_mean
-from climbma.common.space import Labelled, area_mean, latitude, longitude
+from climbma.common.space import Labelled, cell_mean, has_areas, latitude, longitude
 from climbma.plot.labels import coordinate_labels
 
 Result = TypeVar("Result", xr.DataArray, xr.Dataset)
@@ -93,22 +93,15 @@ def mean_words(data: Labelled, cells: Sequence[Hashable]) -> str:
     """How a mean over these dimensions is taken."""
     if not cells:
         return ""
-    if by_area(data, cells):
+    if has_areas(data):
         return "mean over the area" + "".join(f" and {dim}" for dim in cells if dim in STEPS)
     count = np.prod([data.sizes[dim] for dim in cells])
     return f"unweighted mean over {' and '.join(map(str, cells))} ({count:,} cells)"
-
-
-def by_area(data: Labelled, cells: Sequence[Hashable]) -> bool:
-    """Whether a mean over these dimensions can be weighted by area."""
-    lat = latitude(data)
-    return "cell_area" in data.coords or (lat is not None and lat.name in cells)
 
 
 def mean_weights(weights: xr.DataArray, cells: Sequence[Hashable]) -> tuple[xr.DataArray, str]:
     """Each model's mean weight over cells, and words for how it was taken."""
     if not cells:
         return weights, ""
-    filled = absent_as_zero(weights)
-    mean = area_mean(filled, cells) if by_area(weights, cells) else filled.mean(cells)
+    mean = cell_mean(absent_as_zero(weights), cells)
     return mean.where(weights.notnull().any(cells)), mean_words(weights, cells)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from climbma.bma.cells import Outputs
 from climbma.bma.job import Job, Trainer
-from climbma.bma.parameters import describe, label_parts
+from climbma.bma.parameters import describe_weights, label_parts
 from climbma.bma.plan import Window
 from climbma.bma.search import Effort
 from climbma.bma.series import yearly_windows
@@ -84,10 +84,7 @@ def _intervals(job: Job, settings: Resampling, windows: list[Window], index: lis
         "level": level,
     }
     found["standard_error"].attrs = {"long_name": "standard deviation of the weight over the resamples", "units": "1"}
-    attrs = describe(job) | {"long_name": "model weight", "units": "1", "resamples": settings.resamples, "level": level}
-    attrs.pop("standard_name", None)
-    if "long_name" in describe(job):
-        attrs["variable_long_name"] = describe(job)["long_name"]
+    attrs = describe_weights(job) | {"resamples": settings.resamples, "level": level}
     return found.set_coords(["lower", "upper", "standard_error"])["weights"].assign_attrs(attrs)
 
 

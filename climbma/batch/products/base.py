@@ -12,7 +12,7 @@ import xarray as xr
 
 from climbma.batch.recipe import Recipe
 from climbma.batch.region import TRAINING
-from climbma.common.space import area_mean, latitude
+from climbma.common.space import cell_mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,17 +98,10 @@ def like(ensemble: xr.Dataset) -> Any:
     return SimpleNamespace(params=xr.Dataset(coords=coords, attrs=ensemble.obs.attrs))
 
 
-def has_areas(data: xr.DataArray | xr.Dataset) -> bool:
-    """Whether the cells' areas are known. A curvilinear grid needs them supplied, and stations have none."""
-    lat = latitude(data)
-    return "cell_area" in data.coords or (lat is not None and lat.name in data.dims)
-
-
 def regional_mean(values: xr.DataArray, keep: Iterable[Hashable] = ()) -> xr.DataArray:
     """The mean along all dimensions but those to `keep`: by area where areas are known, over cells with a value."""
     dims = [dim for dim in values.dims if dim not in set(keep)]
-    values = values.astype(float)
-    return (area_mean(values, dims) if has_areas(values) else values.mean(dims, keep_attrs=True)).compute()
+    return cell_mean(values.astype(float), dims).compute()
 
 
 def mean_weights(weights: xr.DataArray, keep: Iterable[Hashable] = ()) -> xr.DataArray:

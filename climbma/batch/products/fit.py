@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 import climbma as cb
-from climbma.batch.products.base import Product, Results, has_areas, mean_weights
+from climbma.batch.products.base import Product, Results, mean_weights
+from climbma.common.space import has_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -38,7 +38,6 @@ def summarise(results: Results) -> dict[str, Any]:
 
 def figures(results: Results) -> Iterator[tuple[str, "Figure"]]:
     mean, series = results.shared["weight_series"], results.products["weight_series"]
-    series = series.assign_attrs(variable_long_name=results.summary.get("long_name"))
     if "region" in series.dims or "station" in series.dims or mean.size == series.weights.size:
         figure = cb.plot.weight_series(series)
     else:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 import climbma as cb
-from climbma.batch.products.base import Product, Results, has_areas
+from climbma.batch.products.base import Product, Results
 from climbma.batch.recipe import Recipe
+from climbma.common.space import has_areas
 from climbma.verify.options import Comparison
 
 if TYPE_CHECKING:
