@@ -1,5 +1,6 @@
 """The combined forecast: a mixture in every cell and at every time."""
 
+import reprlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -51,9 +52,9 @@ class Mixture:
 
     def quantile(self, q: Any) -> xr.DataArray:
         """The values below which these shares of the probability lie, along `quantile` if `q` is a list."""
-        levels = np.asarray(q, float)
-        if levels.ndim > 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
-            raise InputError(f"Quantile levels must be a number or a list, from 0 to 1, not {q!r}. Write 95% as 0.95.")
+        levels = _numbers(q)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise InputError(f"Quantile levels must be from 0 to 1, not {q!r}. Write 95% as 0.95.")
         result = self._apply(_quantiles, levels.reshape(-1).tolist()).assign_coords(quantile=levels.reshape(-1))
         return self._named(result if levels.ndim else result.isel(quantile=0), "quantiles", "quantile")
 
@@ -75,6 +76,7 @@ class Mixture:
         `edges` is a rising list, or a DataArray with one dimension more than the cells', such as terciles by cell.
         """
         edges = self._thresholds(edges if isinstance(edges, xr.DataArray) else np.atleast_1d(edges), series=False)
+        edges = edges.expand_dims("edge") if set(edges.dims) <= set(self._grid.dims) else edges
         along = [dim for dim in edges.dims if dim not in self._grid.dims]
         if len(along) != 1:
             raise InputError(f"edges needs one dimension that runs over the edges, but has {edges.dims}.")
@@ -114,7 +116,9 @@ class Mixture:
     def _observed(self, obs: Any) -> xr.DataArray:
         if isinstance(obs, xr.DataArray) and self._timeless and "time" not in obs.dims:
             return obs.drop_vars("time", errors="ignore")
-        return labelled(np.atleast_1d(obs) if np.isscalar(obs) else obs, ("time",), "obs")
+        if np.isscalar(obs) or (isinstance(obs, xr.DataArray) and set(obs.dims) <= set(self._grid.dims) - {"time"}):
+            return self._thresholds(obs)
+        return labelled(obs, ("time",), "obs")
 
     def _thresholds(self, x: Any, series: bool = True) -> xr.DataArray:
         """For a single series, an array as long as the record is one value a time. Any other list is thresholds."""
@@ -125,11 +129,7 @@ class Mixture:
             series and single and isinstance(x, np.ndarray) and x.shape == (self._grid.sizes["time"],)
         ):
             return labelled(x, ("time",), "x")
-        values = np.asarray(x, float)
-        if values.ndim > 1:
-            raise InputError(
-                f"x has shape {values.shape}. Give a number, a list, or a DataArray with named dimensions."
-            )
+        values = _numbers(x)
         return xr.DataArray(values, coords={"threshold": values} if values.ndim else None)
 
     def _at(self, method: str, x: xr.DataArray) -> xr.DataArray:
@@ -158,6 +158,17 @@ class Mixture:
             f"{dim}: {size}" for dim, size in self._grid.sizes.items() if dim != "time" or not self._timeless
         )
         return f"<climbma.Mixture ({sizes}) {self.attrs.get('family', '')}>"
+
+
+def _numbers(given: Any) -> np.ndarray:
+    """A number, or a list of numbers that is not empty."""
+    values = np.zeros(0) if isinstance(given, xr.Dataset) else np.asarray(given)
+    if values.dtype.kind not in "fiu" or values.ndim > 1 or not values.size:
+        raise InputError(
+            f"{reprlib.repr(given)} is not a number or a list of numbers. "
+            "Values that differ between cells need a DataArray with named dimensions."
+        )
+    return values.astype(float)
 
 
 def _evaluate(
