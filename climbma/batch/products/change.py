@@ -190,7 +190,7 @@ def summarise_perfect_model(results: Results) -> dict[str, Any]:
         )
     if "skill" in results.products:
         results.summary["notes"].append(
-            "Judge a projection by that test: held-out years mostly score the models' weather."
+            "Judge a projection by that test: held-out years hold little change to predict."
         )
     return {"perfect_model": dict(means.items())}
 
