@@ -5,10 +5,12 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
+import climbma as cb
 from climbma import data
 from climbma.batch import inputs
 from climbma.batch.constraint import fit_options
 from climbma.batch.plan import make_plan
+from climbma.batch.products.change import open_scenarios
 from climbma.batch.recipe import Recipe
 from climbma.batch.recipe_file import Draft, read_draft
 from climbma.batch.resources import allot
@@ -58,7 +60,11 @@ def _check_files(draft: Draft, recipe: Recipe, findings: Findings) -> None:
     for name, outcome in plan.refused.items():
         draft.add(("regions", name), str(outcome.error))
     ensemble = untrained(recipe, found.ensemble)
-    fit_options(recipe).settle(ensemble.forecast, ensemble.obs)
+    options = fit_options(recipe).settle(ensemble.forecast, ensemble.obs)
+    if recipe.change:  # both calls are lazy, and refuse what a run would refuse
+        fit = cb.fit(ensemble.forecast, ensemble.obs, **options.model_dump(exclude_none=True))
+        scenarios = open_scenarios(recipe, ensemble).forecast
+        fit.change(scenarios, **recipe.change.model_dump(include={"baseline", "period", "percent"}))
 
 
 def _is_known(message: str, findings: Findings) -> bool:

@@ -63,8 +63,9 @@ def _client(recipe: Recipe, resources: Resources, logs: Path, stack: ExitStack) 
         queue.adapt(minimum_jobs=cluster.jobs, maximum_jobs=cluster.jobs)  # a job that ends is replaced
         logger.warning("Waiting for up to %d %s jobs. Their logs go to %s.", cluster.jobs, cluster.kind, logs)
         target = {"address": queue}
+    distributed = _extra("distributed")
     try:
-        return stack.enter_context(_extra("distributed").Client(**target, set_as_default=False))
+        return stack.enter_context(distributed.Client(**target, set_as_default=False))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the dask scheduler ({error}). Check that it runs, or use --local.") from error
 
@@ -108,4 +109,5 @@ def _extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(f"A dask cluster needs {module}: pip install 'climbma[hpc]', or use --local.") from error
+        advice = 'Run pip install ".[hpc]" in your clone of climbma, or use --local.'
+        raise InputError(f"A dask cluster needs {module}. {advice}") from error

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from climbma.common.chunks import whole_series
+from climbma.common.errors import InputError
 from climbma.common.space import horizontal_dims, is_global, longitude
 
 BATCH_VALUES = 2**18  # few enough to stay in the processor's cache, enough to hide Python's share
@@ -46,6 +47,11 @@ def map_cells(
     }
     layout = function(empty, (1,) * len(horizontal))
     sizes = {dim: size for dims, array in layout.values() for dim, size in zip(dims, array.shape[1:], strict=True)}
+    if taken := [dim for dim in sizes if dim not in core and any(dim in v.dims for v in variables.values())]:
+        raise InputError(
+            f"The result has a dimension {taken[0]!r} of its own, and so has the input. "
+            f"Rename the input's: .rename({taken[0]}='another name')."
+        )
     # An output that is shorter than the inputs along one of their dimensions goes by another name for it meanwhile.
     alias = {dim: f"{dim} out" if first.sizes.get(dim, size) != size else dim for dim, size in sizes.items()}
     results = xr.apply_ufunc(

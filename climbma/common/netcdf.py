@@ -48,6 +48,9 @@ def write_netcdf(data: xr.Dataset, path: str | os.PathLike[str], *, compress: bo
     """
     record = [dim for dim in _RECORD_DIMS if dim in data.dims][:1]
     data = data.transpose(*record, ...).copy()
+    if "time" in data.dims and data["time"].dtype.kind == "i" and data["time"].attrs.get("long_name") == "year":
+        dates = (data["time"].values - 1970).astype("M8[Y]").astype("M8[s]")  # CF's time has no plain years
+        data = data.assign_coords(time=("time", dates, {"long_name": "year", "plain_years": np.int32(1)}))
     data.attrs = {
         "title": "Bayesian model averaging of a climate ensemble",
         **data.attrs,
@@ -140,6 +143,8 @@ def read_netcdf(path: str | os.PathLike[str], *, lazy: bool = False) -> xr.Datas
         data.close()
         raise InputError(f"{path}: has format {version}, but this climbma reads up to {FORMAT_VERSION}. Upgrade it.")
     labels = {name: coord.astype(str) for name, coord in data.coords.items() if coord.encoding.get("dtype") == "S1"}
+    if "time" in data.coords and "plain_years" in data["time"].attrs:
+        labels["time"] = xr.DataArray(data["time"].dt.year.values, dims="time", attrs={"long_name": "year"})
     result = data.assign_coords({name: coord.variable for name, coord in labels.items()}).drop_encoding()
     result.set_close(data.close)
     return result

@@ -231,3 +231,31 @@ def test_text_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     command = [sys.executable, "-m", "climbma", "catalog", "--catalog", tmp_path / "c.yaml"]
     assert rb"Zo\xeb" in subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_plain_years_are_stored_as_dates_and_read_as_years(tmp_path):
+    from climbma.common.netcdf import read_netcdf, write_netcdf
+
+    years = ("time", [1850, 2300], {"long_name": "year"})
+    write_netcdf(xr.Dataset({"mean": ("time", [1.0, 2.0])}, {"time": years}), tmp_path / "a.nc")
+    assert read_netcdf(tmp_path / "a.nc").time.values.tolist() == [1850, 2300]
+    with xr.open_dataset(tmp_path / "a.nc", decode_times=False) as stored:
+        assert " since " in stored.time.attrs["units"]
+
+
+def test_a_run_that_fits_no_cell_fails(cli, tmp_path):
+    (tmp_path / "short.csv").write_text("year,a,b,obs\n2001,1,2,1.5\n2002,2,1,1.7\n2003,3,2,2.9\n")
+    code, _, errors = cli("fit", "short.csv", "--products", "fit")
+    assert code == 2
+    assert "No cell could be fitted" in errors
+
+
+def test_check_refuses_a_change_period_outside_the_data(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(120, 4)), pd.RangeIndex(1981, 2101, name="year"), ["a", "b", "c", "obs"])
+    table.loc[2021:, "obs"] = np.nan
+    table.to_csv(tmp_path / "runs.csv")
+    (tmp_path / "r.yaml").write_text("models: runs.csv\nchange: {baseline: [1995, 2014], period: [2181, 2200]}\n")
+    code, _, errors = cli("check", "r.yaml")
+    assert code == 2
+    assert "The period is 2181 to 2200" in errors

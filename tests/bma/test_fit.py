@@ -279,6 +279,11 @@ def test_bad_options_name_the_fix(options, message):
         cb.fit(*temperature(), **options)
 
 
+def test_a_cell_dimension_with_a_results_name_is_refused():
+    with pytest.raises(cb.InputError, match="Rename the input's"):
+        cb.weight_series(*(array.rename(lon="year") for array in temperature()))
+
+
 def test_bad_inputs_name_the_fix():
     forecast, obs = temperature()
     for arguments, message in [

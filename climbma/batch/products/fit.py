@@ -9,6 +9,8 @@ import xarray as xr
 
 import climbma as cb
 from climbma.batch.products.base import Product, Results, mean_weights
+from climbma.bma.plan import MIN_SAMPLES
+from climbma.common.errors import InputError
 from climbma.common.space import has_areas
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ def summarise(results: Results) -> dict[str, Any]:
     status = params.status.compute()
     meanings = dict(zip(np.atleast_1d(status.attrs["flag_values"]), status.attrs["flag_meanings"].split(), strict=True))
     codes, counts = np.unique(status, return_counts=True)
+    if not params.weights.notnull().any():
+        raise InputError(
+            f"No cell could be fitted: none has {MIN_SAMPLES} times with both an observation and a model. "
+            "Train on a longer `period`, or pool the cells with fit: {over: [lat, lon]}."
+        )
     described = ("variable", "long_name", "units", "season", "family", "kind", "training_period")
     return {
         **{key: params.attrs[key] for key in described if key in params.attrs},
