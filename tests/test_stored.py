@@ -1,0 +1,34 @@
+"""What an earlier release stored still opens, and forecasts what it did then. The files are never rewritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import climbma as cb
+
+STORED = Path(__file__).parent / "stored"
+
+
+def new_forecast(fit):
+    """Three months of model output for a fit, with no random numbers whose stream could change."""
+    time = xr.DataArray(xr.date_range("1990-01-01", periods=3, freq="MS"), dims="time")
+    level = 280.0 if fit.params.attrs["units"] == "K" else 2.0
+    models = xr.DataArray([0.0, 1.0, 2.5], {"model": fit.weights["model"]})
+    return (level + models + time.dt.month).assign_coords(time=time).expand_dims(lat=fit.params.lat, lon=fit.params.lon)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.nc")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_stored_fit_forecasts_as_it_did(path):
+    fit = cb.load_fit(path)
+    expected = json.loads((path.parent / "quantiles.json").read_text(encoding="utf-8"))[path.stem]
+    np.testing.assert_allclose(fit.predict(new_forecast(fit)).quantile([0.3, 0.9]).values.ravel(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_a_stored_recipe_runs(folder, tmp_path):
+    summary = cb.run(shutil.copytree(folder, tmp_path / "copy") / "recipe.yaml", progress=False)["all"]
+    assert summary["weights"]["good"] > 0.8
