@@ -1,6 +1,7 @@
 """Fits and forecasts: beside the NumPy yardstick and scoringrules, and each variant beside the plain normal fit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import dask
@@ -75,8 +76,8 @@ def _contiguous(array: xr.DataArray) -> xr.DataArray:
     return array.copy(data=np.ascontiguousarray(array))
 
 
-def forecasts(side: int) -> Iterator[Row]:
-    data, case = yardstick.ensemble(120, 10, side, side), f"T=120, K=10, {side**2:,} cells"
+def against_scoringrules(times: int, models: int, side: int) -> Row:
+    data, case = yardstick.ensemble(times, models, side, side), f"T={times}, K={models}, {side**2:,} cells"
     fit = cb.fit(data.forecast, data.obs)
     means = (fit.params.intercept + fit.params.slope * data.forecast).transpose(*data.obs.dims, "model")
     arrays = [
@@ -85,7 +86,13 @@ def forecasts(side: int) -> Iterator[Row]:
     theirs = partial(scoringrules.crps_mixnorm, data.obs.values.astype(float), *arrays, backend="numba")
     np.testing.assert_allclose(fit.predict(data.forecast).crps(data.obs), theirs(), atol=1e-6, rtol=0)
     crps = best_time(lambda: fit.predict(data.forecast).crps(data.obs))
-    yield Row("predict + crps", case, crps, "scoringrules (numba)", best_time(theirs, 1, warm=False), 1 / 30)
+    return Row("predict + crps", case, crps, "scoringrules (numba)", best_time(theirs, 1, warm=False), 1 / 30)
+
+
+def forecasts(side: int) -> Iterator[Row]:
+    data, normal = yardstick.ensemble(120, 10, side, side), against_scoringrules(120, 10, side)
+    case, crps = normal.case, normal.ours
+    yield normal
     for family in ("normal", "gamma0", "gamma"):
         own = data if family == "normal" else amounts(data, family)
         mixture, target = cb.fit(own.forecast, own.obs, family=family).predict(own.forecast), 100
@@ -106,6 +113,15 @@ def threads(side: int) -> Iterator[Row]:
         with dask.config.set(scheduler="threads", num_workers=workers):
             times.append(fit_time(lazy))
     yield Row("fit on dask, one thread", case, times[0], "in memory", fit_time(data))
+    with dask.config.set(scheduler="threads", num_workers=1):
+        piece, lazy = data.isel(lat=slice(side // 4)), lazy.isel(lat=slice(side // 4))
+        fit = cb.fit(piece.forecast, piece.obs)
+        for name, call in {
+            "predict + crps": lambda d: fit.predict(d.forecast).crps(d.obs).compute(),
+            "cross_validate": lambda d: cb.cross_validate(d.forecast, d.obs).compute(),
+        }.items():
+            ours, peer = (best_time(partial(call, own), 1) for own in (lazy, piece))
+            yield Row(f"{name} on dask, one thread", f"T=480, K=10, {side**2 // 4:,} cells", ours, "in memory", peer)
     yield Row("fit on dask, two threads", case, times[1], "one thread", times[0], 1 / 1.7)
 
 
@@ -123,11 +139,14 @@ def rows(quick: bool) -> Iterator[Row]:
     for times, models, side in [(30, 5, 150), (120, 10, 100), (480, 10, 64), (480, 30, 48)]:
         yield from against_yardstick(times, models, side // 2 if quick else side)
     yield from variants(32 if quick else 64)
-    yield from forecasts(32 if quick else 48)
+    yield from forecasts(32 if quick else 64)
     if quick:
         return
-    for shape in [(40, 3, 200), (40, 60, 48), (15000, 5, 16), (37, 4, 12), (480, 10, 1)]:
-        yield next(against_yardstick(*shape))
+    yield from against_yardstick(30, 30, 60)
+    for shape in [(40, 3, 200), (40, 60, 48), (15000, 5, 16), (37, 4, 12), (480, 10, 1)]:  # beyond the target's range
+        yield replace(next(against_yardstick(*shape)), target=None)
+    yield against_scoringrules(30, 5, 150)
+    yield against_scoringrules(480, 30, 12)
     yield likelihood_shortfall(30, 5, 120)
     yield likelihood_shortfall(30, 30, 60)
     yield likelihood_shortfall(120, 10, 40)

@@ -1,11 +1,16 @@
 """The one `apply_ufunc` call: runs a function of plain arrays on blocks of cells, in memory or on dask."""
 
 import math
+import uuid
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from operator import getitem
+from typing import Any
 
+import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.core import flatten
 
 from climbma.common.chunks import whole_series
 from climbma.common.errors import InputError
@@ -54,14 +59,16 @@ def map_cells(
         )
     # An output that is shorter than the inputs along one of their dimensions goes by another name for it meanwhile.
     alias = {dim: f"{dim} out" if first.sizes.get(dim, size) != size else dim for dim, size in sizes.items()}
+    ranks = {name: len(dims) for name, dims in cores.items()}
+    run: Callable[..., Any] = partial(_in_batches, function, ranks, len(horizontal), batch)
+    if lazy or horizontal:
+        run = partial(_on_chunks, run, list(ranks.values()), [array[0] for _, array in layout.values()])
     results = xr.apply_ufunc(
-        partial(_in_batches, function, {name: len(dims) for name, dims in cores.items()}, len(horizontal), batch),
+        run,
         *variables.values(),
         input_core_dims=list(cores.values()),
         output_core_dims=[[alias[dim] for dim in dims] for dims, _ in layout.values()],
-        dask="parallelized",
-        output_dtypes=[array.dtype for _, array in layout.values()],
-        dask_gufunc_kwargs={"output_sizes": {alias[dim]: size for dim, size in sizes.items()}},
+        dask="allowed",
         keep_attrs=False,
     )
     results = results if isinstance(results, tuple) else (results,)
@@ -84,6 +91,31 @@ def map_cells(
     return data if lazy else data.compute(scheduler="synchronous")
 
 
+def _on_chunks(run: Callable[..., Any], ranks: list[int], samples: list[np.ndarray], *arrays: da.Array) -> Any:
+    """`run` on each chunk of cells, with results like `samples` after the cells' axes.
+
+    This is dask's `apply_gufunc` without its copy of every chunk into cell order, which takes as long as the fit.
+    """
+    loops = max(array.ndim - rank for array, rank in zip(arrays, ranks, strict=True))
+    cells, indexed = tuple(f"cell {axis}" for axis in range(loops)), []
+    for i, (array, rank) in enumerate(zip(arrays, ranks, strict=True)):
+        indexed += [array, (*cells[loops + rank - array.ndim :], *(f"{i} {axis}" for axis in range(rank)))]
+    name = f"climbma-{uuid.uuid4().hex}"
+    joint = da.blockwise(partial(_unwrapped, run), cells, *indexed, name=name, meta=np.empty((0,) * loops, object))
+    results = []
+    for i, sample in enumerate(samples):
+        axes = {f"new {axis}": size for axis, size in enumerate(sample.shape)}
+        meta = np.empty((0,) * (loops + sample.ndim), sample.dtype)
+        results.append(da.blockwise(getitem, (*cells, *axes), joint, cells, i, None, new_axes=axes, meta=meta))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _unwrapped(run: Callable[..., Any], *chunks: Any) -> tuple[np.ndarray, ...]:
+    """dask hands over each chunk inside one list for each of its core dimensions."""
+    results = run(*(next(flatten([chunk])) for chunk in chunks))
+    return results if isinstance(results, tuple) else (results,)
+
+
 def _in_batches(
     function: BlockFunction, ranks: dict[str, int], horizontal: int, values: int, *blocks: np.ndarray
 ) -> np.ndarray | tuple[np.ndarray, ...]:
@@ -95,8 +127,9 @@ def _in_batches(
     flat = [
         np.broadcast_to(block, loop + core).reshape(cells, *core) for block, core in zip(blocks, cores, strict=True)
     ]
-    batch = math.prod(shape) if horizontal else max(1, values // max(map(math.prod, cores)))
-    batch -= batch % 16 if batch > 16 and not horizontal else 0
+    # Sixteen cells fill a cache line of a file's layout, so long records take that many too, if memory allows.
+    size = max(map(math.prod, cores))
+    batch = math.prod(shape) if horizontal else max(values // size // 16 * 16, min(16, POOLED_VALUES // size), 1)
     # Once glibc has freed a block this large, it keeps smaller ones, and batches stop faulting in their scratch anew.
     np.empty(31 * 2**20, np.uint8)
     results: list[np.ndarray] = []

@@ -28,9 +28,12 @@ def _tail(z: float) -> float:
     return 0.5 * math.erfc(z / math.sqrt(2))
 
 
-def _excess(x: float) -> float:
-    z = FAR * (x + 1) / 2
-    return 2 * (math.exp(-z * z / 2 - LOG_ROOT_2PI) - z * _tail(z))
+def _root_of_excess() -> tuple[float, ...]:
+    """The polynomial whose eighth power is E|Z - z| - z. That root falls gently, so ten terms do the work of 22."""
+    points = FAR / 2 * (1 - np.cos(np.linspace(0, math.pi, 200)))
+    excess = np.array([2 * (math.exp(-z * z / 2 - LOG_ROOT_2PI) - z * _tail(z)) for z in points])
+    series = Polynomial.fit(points, excess ** (1 / 8), 10, w=excess ** (7 / 8) + 1e-9)
+    return tuple(float(c) for c in series.convert().coef[::-1])
 
 
 def _mills(x: float) -> float:
@@ -40,7 +43,7 @@ def _mills(x: float) -> float:
 
 _EXP = _polynomial(math.exp, 8, -LOG_2 / 2, LOG_2 / 2)
 _ATANH = _polynomial(lambda q: 2 * math.atanh(math.sqrt(q)) / math.sqrt(q), 6, 0, 0.0295)
-_EXCESS = _polynomial(_excess, 22)
+_EXCESS = _root_of_excess()
 _MILLS = _polynomial(_mills, 15, -1, 0.8)
 
 
@@ -116,7 +119,7 @@ def log(x: float) -> float:
 def mean_distance(z: float) -> float:
     """E|Z - z| for a standard normal Z, to 1e-9."""
     z = abs(z)
-    return z + _horner(_EXCESS, smaller(z, FAR) * (2 / FAR) - 1)
+    return z + _horner(_EXCESS, smaller(z, FAR)) ** 8
 
 
 @helper

@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from climbma.common.errors import InputError
 from climbma.common.netcdf import atomic
@@ -108,7 +109,11 @@ class BaggedForecaster(BaseEstimator):
     def fit(self, y: Any) -> Self:
         """Train on a Series, a DataArray along `time`, or an array. Windows with a missing value are left out."""
         self._check_settings()
-        series = Series.of(y)
+        # BLAS would wake its threads for a few tiny systems, and they would then spin on the cores that the bag needs.
+        with threadpool_limits(1 if self.estimator is None else None, "blas"):
+            return self._fit(Series.of(y))
+
+    def _fit(self, series: Series) -> Self:
         scaled = self._fit_scaling(series)
         self.lags_ = _significant_lags(scaled) if self.lags == "auto" else int(self.lags)
         windows = sliding_window_view(np.append(np.full(self.lags_ + 1, np.nan), scaled), self.lags_ + 1)
