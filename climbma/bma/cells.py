@@ -17,6 +17,7 @@ from climbma.common.errors import InputError
 from climbma.common.space import horizontal_dims, is_global, longitude
 
 BATCH_VALUES = 2**18  # few enough to stay in the processor's cache, enough to hide Python's share
+LONG_VALUES = 2**20
 POOLED_VALUES = 2**22
 
 Outputs = dict[str, tuple[tuple[str, ...], np.ndarray]]
@@ -129,7 +130,7 @@ def _in_batches(
     ]
     # Sixteen cells fill a cache line of a file's layout, so long records take that many too, if memory allows.
     size = max(map(math.prod, cores))
-    batch = math.prod(shape) if horizontal else max(values // size // 16 * 16, min(16, POOLED_VALUES // size), 1)
+    batch = math.prod(shape) if horizontal else max(values // size // 16 * 16, min(16, LONG_VALUES // size), 1)
     # Once glibc has freed a block this large, it keeps smaller ones, and batches stop faulting in their scratch anew.
     np.empty(31 * 2**20, np.uint8)
     results: list[np.ndarray] = []
