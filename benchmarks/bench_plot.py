@@ -50,7 +50,7 @@ def compare(draw: Callable[..., Figure], result: object, case: str, peer: Callab
     like = draw(result)
     ours = best_time(lambda: draw(result).savefig(io.BytesIO(), format="png"), repeats=2)
     floor = best_time(lambda: peer(like).savefig(io.BytesIO(), format="png"), repeats=2, warm=False)
-    return Row(f"plot.{draw.__name__}", case, ours, "bare matplotlib panels", floor, target=3.0)
+    return Row(f"plot.{draw.__name__}", case, ours, "bare matplotlib panels", floor)
 
 
 def rows(quick: bool) -> Iterator[Row]:

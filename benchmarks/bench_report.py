@@ -56,7 +56,7 @@ def report() -> Row:
         ours = best_time(present, repeats=2)
         ours -= best_time(lambda: cb.run(recipe, workers=1, progress=False), repeats=2, warm=False)
     case = f"{MODELS} models, 25 x 25 cells"
-    return Row("summary, figures and report", case, ours, "bare matplotlib panels", best_time(bare_panels, 2), 3.0)
+    return Row("summary, figures and report", case, ours, "bare matplotlib panels", best_time(bare_panels, 2), 1.5)
 
 
 def rows(quick: bool) -> Iterator[Row]:

@@ -60,8 +60,8 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan, effort: 
     if options.variance == "common":
         alone = _alone(data, given) & (not effort.trace)
         every = [(w * ~alone[:, None], theta) for w in starts]
-        # With no prior and few rows a model, each row can find a model near it: a second maximum, with a small sigma.
-        if free and not options.prior and options.starts == "auto" and data.mean.shape[2] < 4 * data.mean.shape[1]:
+        # With no prior and more models than rows, each row can find its own: a second maximum, with a small sigma.
+        if free and not options.prior and options.starts == "auto" and data.mean.shape[2] < data.mean.shape[1]:
             every.append((given * ~alone[:, None], np.minimum(3.0, family.most)[:, None]))
         solution, record = _climb(family, problem, every, effort)
         if alone.any():  # one model's variance is its mean square error, the unit
