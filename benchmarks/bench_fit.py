@@ -135,6 +135,16 @@ def sliding() -> Row:
     return Row("fit, sliding=25, stations pooled", "52 dates, 710 stations, K=8", ours, "NumPy EM", peer)
 
 
+def daily_costs() -> Iterator[Row]:
+    """Nanoseconds a value on 30 years of 40 models' days: what the estimate for a thousand cores rests on."""
+    data = dated(yardstick.ensemble(10957, 40, 4, 8), "D")
+    values = data.forecast.values.astype(float).ravel() / 300
+    floor = 1e9 * best_time(lambda: np.exp(values)) / values.size
+    for function in (cb.fit, cb.cross_validate, cb.weight_series):
+        ours = 1e9 * best_time(partial(function, data.forecast, data.obs), 1) / values.size
+        yield Row(f"{function.__name__}, daily", "10,957 days, K=40", ours, "one pass of exp", floor, unit="ns a value")
+
+
 def rows(quick: bool) -> Iterator[Row]:
     for times, models, side in [(30, 5, 150), (120, 10, 100), (480, 10, 64), (480, 30, 48)]:
         yield from against_yardstick(times, models, side // 2 if quick else side)
@@ -152,6 +162,7 @@ def rows(quick: bool) -> Iterator[Row]:
     yield likelihood_shortfall(120, 10, 40)
     yield from threads(128)
     yield sliding()
+    yield from daily_costs()
     small, large = (yardstick.ensemble(120, 10, 64, side) for side in (64, 640))
     yield Row(
         "fit, ten times the cells", "T=120, K=10, 40,960 cells", fit_time(large), "4,096 cells", fit_time(small), 11
