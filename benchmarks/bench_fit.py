@@ -86,7 +86,7 @@ def against_scoringrules(times: int, models: int, side: int) -> Row:
     theirs = partial(scoringrules.crps_mixnorm, data.obs.values.astype(float), *arrays, backend="numba")
     np.testing.assert_allclose(fit.predict(data.forecast).crps(data.obs), theirs(), atol=1e-6, rtol=0)
     crps = best_time(lambda: fit.predict(data.forecast).crps(data.obs))
-    return Row("predict + crps", case, crps, "scoringrules (numba)", best_time(theirs, 1, warm=False), 1 / 30)
+    return Row("predict + crps", case, crps, "scoringrules (numba)", best_time(theirs, 5, warm=False), 1 / 30)
 
 
 def forecasts(side: int) -> Iterator[Row]:
