@@ -10,7 +10,7 @@ from climbma import data
 from climbma.batch import inputs
 from climbma.batch.constraint import fit_options
 from climbma.batch.plan import make_plan
-from climbma.batch.products.change import open_scenarios
+from climbma.batch.products.change import open_scenarios, periods
 from climbma.batch.recipe import Recipe
 from climbma.batch.recipe_file import Draft, read_draft
 from climbma.batch.resources import allot
@@ -64,7 +64,7 @@ def _check_files(draft: Draft, recipe: Recipe, findings: Findings) -> None:
     if recipe.change:  # both calls are lazy, and refuse what a run would refuse
         fit = cb.fit(ensemble.forecast, ensemble.obs, **options.model_dump(exclude_none=True))
         scenarios = open_scenarios(recipe, ensemble).forecast
-        fit.change(scenarios, **recipe.change.model_dump(include={"baseline", "period", "percent"}))
+        fit.change(scenarios, **periods(recipe))
 
 
 def _is_known(message: str, findings: Findings) -> bool:

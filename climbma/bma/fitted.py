@@ -16,7 +16,7 @@ from climbma.bma.inputs import in_units, labelled, model_names, on_grid
 from climbma.bma.mixture import Mixture
 from climbma.bma.notebook import fit_html
 from climbma.bma.options import Options
-from climbma.bma.parameters import CARRIED, CORE_DIMS, PART_DIMS
+from climbma.bma.parameters import CARRIED, CORE_DIMS
 from climbma.bma.plan import MIN_SAMPLES, Params
 from climbma.bma.projection.change import Change, change
 from climbma.bma.projection.weather import smoothed
@@ -83,7 +83,7 @@ class Fit:
         forecast, absent = self.conform(forecast)
         times = Timeline.of(forecast["time"])
         self.check_times(times)
-        parts = [dim for dim in PART_DIMS if dim in self.weights.dims and self._is_part(dim)]
+        parts = [dim for dim in self.weights.dims if dim == self._part_dim]
         params = self.params.drop_vars(
             [*_RECORDS, *_EVIDENCE, *parts, "model_history", "history_year"], errors="ignore"
         )
@@ -141,7 +141,7 @@ class Fit:
             message = f"No forecast from {', '.join(absent)}: the weights are rescaled over the other models."
             warnings.warn(message, ClimbmaWarning, stacklevel=3)
         used = {dim for array in self.params.values() for dim in array.dims}
-        cells = [dim for dim in self.params.dims if dim in used and dim not in CORE_DIMS and not self._is_part(dim)]
+        cells = [dim for dim in self.params.dims if dim in used and dim not in CORE_DIMS and dim != self._part_dim]
         if lacking := [dim for dim in cells if dim not in forecast.dims]:
             raise InputError(
                 f"The fit is on a grid of {tuple(cells)}, but the forecast has {forecast.dims}, without {lacking}. "
@@ -152,8 +152,11 @@ class Fit:
             model=self.weights["model"].variable
         ), absent
 
-    def _is_part(self, dim: object) -> bool:
-        return dim == ("trained_to" if self.options.sliding else self.options.by)
+    @property
+    def _part_dim(self) -> str | None:
+        """The dimension along which `sliding` or `by` made separate fits."""
+        options = self.options
+        return "trained_to" if options.sliding else options.by
 
     def check_times(self, times: Timeline) -> None:
         """Refuse times that this fit cannot forecast."""

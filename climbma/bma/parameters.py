@@ -51,7 +51,6 @@ PARAMETERS: dict[str, tuple[tuple[str, ...], str]] = {
     "ess": (("model",), "effective sample size of the weight's chains"),
     "trace": (("start", "iteration"), "in-sample log-likelihood"),
 }
-PART_DIMS = ("month", "season", "trained_to")
 CORE_DIMS = ("part", "model", *dict.fromkeys(dim for dims, _ in PARAMETERS.values() for dim in dims if dim != "model"))
 CARRIED = ("units", "variable", "long_name", "standard_name", "time_step", "season", "anomaly", "synthetic")
 

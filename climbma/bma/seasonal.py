@@ -35,10 +35,6 @@ def count_terms(plan: Plan, training: Timeline) -> int:
     return (13 if long else 7) + (4 if plan.timeline.subdaily else 0)
 
 
-def _bins(timeline: Timeline, terms: int) -> np.ndarray:
-    return (timeline.month * (terms > 1)).astype(np.uint64)
-
-
 def _basis(timeline: Timeline, terms: int) -> np.ndarray:
     return timeline.harmonics(*HARMONICS[terms]) if terms in HARMONICS else np.empty((0, len(timeline)))
 
@@ -56,7 +52,7 @@ def fit_cycle(x: np.ndarray, timeline: Timeline, terms: int, plan: Plan) -> Anom
         np.diff(np.floor(timeline.position - timeline.position[0] + 1e-6), prepend=-1, append=np.inf)
     )
     per_year = 4.0 if plan.timeline.unit == "day" else 1.0
-    bins, ratios = _bins(timeline, terms), plan.options.family != "normal" and terms in (1, 12)
+    bins, ratios = timeline.bins(terms), plan.options.family != "normal" and terms in (1, 12)
     remove_cycle(series, bins, _basis(timeline, terms), years, per_year, ratios, not plan.options.over, *result)
     return Anomalies(*(a.reshape(*x.shape[:-1], -1) for a in result[:3]), result.own_scale)  # type: ignore[call-arg]
 
@@ -76,7 +72,7 @@ def model_anomalies(f: np.ndarray, timeline: Timeline, observed: Anomalies, plan
         )
         zeros = (f == 0).mean(-1, keepdims=True) if plan.options.family != "normal" else 0.0
         scale = np.maximum(cycle.scale, np.interp(zeros, *MODEL_SCALE_FLOOR) * typical)
-    standardise(cycle.anomaly, _bins(timeline, terms), np.empty((0, 0)), np.empty((0, 0, 0)), scale)
+    standardise(cycle.anomaly, timeline.bins(terms), np.empty((0, 0)), np.empty((0, 0, 0)), scale)
     params = {
         "obs_cycle": observed.terms,
         "obs_scale": observed.scale,
@@ -89,7 +85,7 @@ def model_anomalies(f: np.ndarray, timeline: Timeline, observed: Anomalies, plan
 def new_anomalies(x: np.ndarray, timeline: Timeline, params: Params) -> tuple[np.ndarray, np.ndarray]:
     """Turn new model output into standardised anomalies, in place. Returns the observed cycle and scale then."""
     terms = params["obs_cycle"].shape[-1]
-    bins, basis = _bins(timeline, terms), _basis(timeline, terms)
+    bins, basis = timeline.bins(terms), _basis(timeline, terms)
     standardise(x, bins, basis, params["model_cycle"], params["model_scale"])
     return cycle_at(params["obs_cycle"], timeline), params["obs_scale"][:, bins]
 
@@ -98,5 +94,5 @@ def cycle_at(terms: np.ndarray, timeline: Timeline) -> np.ndarray:
     """A cycle (cell, term) at these times."""
     basis = _basis(timeline, terms.shape[-1])
     if not len(basis):
-        return terms[:, _bins(timeline, terms.shape[-1])]
+        return terms[:, timeline.bins(terms.shape[-1])]
     return sum((terms[:, i, None] * wave for i, wave in enumerate(basis)), np.zeros(1))

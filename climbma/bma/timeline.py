@@ -96,6 +96,10 @@ class Timeline:
             raise InputError(f"by={by!r} needs dates, but 'time' holds only {self.unit}s. Give it dates, or drop `by`.")
         return self.month if by == "month" else (self.month + 1) % 12 // 3
 
+    def bins(self, terms: int) -> np.ndarray:
+        """Each row's place in a cycle of so many terms: its month, or 0 where there is one term. As uint64."""
+        return (self.month * (terms > 1)).astype(np.uint64)
+
     def harmonics(self, count: int, diurnal: bool) -> np.ndarray:
         """The basis (term, time): a constant, annual harmonics, and two daily ones if asked."""
         annual = 2 * np.pi * (_MONTH_STARTS[self.month] + self.day) / _MONTH_STARTS[-1]

@@ -55,7 +55,8 @@ def open_scenarios(recipe: Recipe, ensemble: xr.Dataset) -> xr.Dataset:
 SCENARIOS = Input("scenarios", open_scenarios)
 
 
-def _periods(recipe: Recipe) -> dict[str, Any]:
+def periods(recipe: Recipe) -> dict[str, Any]:
+    """The keywords of `Fit.change` that a recipe's `change` sets."""
     assert recipe.change is not None
     return recipe.change.model_dump(include={"baseline", "period", "percent"})
 
@@ -63,7 +64,7 @@ def _periods(recipe: Recipe) -> dict[str, Any]:
 def compute_change(tile: "Tile") -> xr.Dataset:
     recipe, fit = tile.region.recipe, cb.Fit(tile.result("fit"))
     assert recipe.change is not None
-    summary = fit.change(tile.input("scenarios").forecast, **_periods(recipe)).summary(recipe.change.quantiles)
+    summary = fit.change(tile.input("scenarios").forecast, **periods(recipe)).summary(recipe.change.quantiles)
     return summary.assign(
         effective_models=fit.effective_models.broadcast_like(summary["mean"].isel(scenario=0, drop=True))
     )
@@ -111,7 +112,7 @@ def compute_plume(tile: "Tile") -> xr.Dataset:
         for array in (training.forecast, _complete(training.obs, observed), tile.input("scenarios").forecast)
     )
     fit = cb.fit(forecast, obs, **tile.options | {"by": None, "over": None, "pool": 0, "anomalies": _cycle(tile)})
-    result = cb.plume(fit, scenarios, obs=obs, **_periods(recipe))
+    result = cb.plume(fit, scenarios, obs=obs, **periods(recipe))
     return result.assign(weights=fit.weights, effective_models=fit.effective_models)
 
 
@@ -160,7 +161,7 @@ def compute_perfect_model(tile: "Tile") -> xr.Dataset:
     )
     along_model = {name: c.variable for name, c in tile.result("fit").coords.items() if c.dims == ("model",)}
     scenarios = tile.input("scenarios").forecast.where(fitted).assign_coords(along_model)
-    options: dict[str, Any] = tile.options | _periods(tile.region.recipe) | {"kind": "projection"}
+    options: dict[str, Any] = tile.options | periods(tile.region.recipe) | {"kind": "projection"}
     # One cell has no pattern, so only the names decide, and every tile finds the same families.
     relatives = options.get("families") or cb.find_families(scenarios.isel(dict.fromkeys([*tile.core, "scenario"], 0)))
     try:

@@ -16,7 +16,7 @@ def cycle(u: np.ndarray, times: Timeline, terms: int) -> tuple[np.ndarray, np.nd
 
     A month borrows from its neighbours: half a row where the months clearly differ, and up to ten where they do not.
     """
-    bins = times.month * (terms > 1)
+    bins = times.bins(terms)
     is_dry, known = u == 0, np.isfinite(u)
     dry, count = (np.stack([rows[:, bins == m].sum(1) for m in range(terms)], 1) for rows in (is_dry, known))
     overall = (dry.sum(1, keepdims=True) + 0.05) / (count.sum(1, keepdims=True) + 0.1)

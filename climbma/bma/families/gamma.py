@@ -62,7 +62,7 @@ def sample(
         if options.family == "gamma0":
             params["dry_cycle"], extra["offset"] = dryness.cycle(u, times, terms)
             params["wet_shift"], extra["unshifted"] = dryness.wet_shift(x, u > 0, params["dry_cycle"], times), x
-            x = x - params["wet_shift"][..., times.month * (terms > 1)]
+            x = x - params["wet_shift"][..., times.bins(terms)]
     if options.family == "gamma":
         least = np.fmin.reduce(np.where(u > 0, u, np.nan), 1, keepdims=True)
         extra["calm"] = (
@@ -196,7 +196,7 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
         offset = seasonal.cycle_at(params["dry_cycle"], times) if "dry_cycle" in params else offset
     dry = dryness.probability(x, raw, offset, params) if options.family == "gamma0" else None
     if "wet_shift" in params:
-        x -= params["wet_shift"][..., times.month * (params["wet_shift"].shape[2] > 1)]
+        x -= params["wet_shift"][..., times.bins(params["wet_shift"].shape[2])]
     weights, known = components(x, params)
     predictor = np.fmax(_finish_means(x, raw, base, offset, params, options), 0)
     c0, c1 = np.nan_to_num(params["spread_coefficients"].T[..., None, None])

@@ -201,7 +201,7 @@ def _change(periods: Periods, f: np.ndarray, rows: np.ndarray, params: Params) -
         own = before[..., periods.kept - periods.baseline[0]]
         before[..., periods.kept - periods.baseline[0]] = np.where(np.isnan(own), params["model_history"], own)
     before, after = period_mean(before), after if periods.yearly else period_mean(after)
-    terms = np.unique(climate.bins_of(times, params["obs_cycle"].shape[-1])[rows]).astype(int)
+    terms = np.unique(times.bins(params["obs_cycle"].shape[-1])[rows]).astype(int)
     a_year = max(len(rows), 1) / max(len(np.unique(times.year[rows])), 1)
     share = (1 / len(periods.baseline) + (1 if periods.yearly else 1 / len(periods.period))) / a_year
     noise, observed = (

@@ -18,11 +18,6 @@ def count_terms(plan: Plan) -> int:
     return 12 if monthly and plan.options.anomalies else 1
 
 
-def bins_of(times: Timeline, terms: int) -> np.ndarray:
-    """Each row's term."""
-    return (times.month * (terms > 1)).astype(np.uint64)
-
-
 def is_ratio(options: Options) -> bool:
     """Whether the correction multiplies."""
     return options.bias == "ratio" or (options.bias == "quantile_delta" and options.family != "normal")
@@ -41,7 +36,7 @@ def safe_ratio(observed: np.ndarray, modelled: np.ndarray) -> np.ndarray:
 
 def fit_climate(f: np.ndarray, y: np.ndarray, s: np.ndarray, times: Timeline, terms: int, plan: Plan) -> Params:
     """The corrections and the internal variability. f and y become corrected anomalies, in place."""
-    options, bins, y = plan.options, bins_of(times, terms), y[:, None]
+    options, bins, y = plan.options, times.bins(terms), y[:, None]
     observed = _means(y, y, s, bins, terms, np.zeros(1, int))[0]
     modelled, paired = _means(f, y, s, bins, terms, plan.group)
     gain = safe_ratio(paired, modelled) if is_ratio(options) else np.ones_like(modelled)
@@ -111,4 +106,4 @@ def to_anomalies(f: np.ndarray, times: Timeline, params: Params) -> None:
     """Turn new model output into corrected anomalies from the observed climate, in place."""
     centre = params["model_cycle"]
     gain = params["model_ratio"] if "model_ratio" in params else params["slope"][..., None] + 0 * centre
-    projection.to_anomalies(f, bins_of(times, centre.shape[-1]), centre, gain)
+    projection.to_anomalies(f, times.bins(centre.shape[-1]), centre, gain)

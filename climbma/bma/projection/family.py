@@ -36,7 +36,7 @@ def sample(
     if options.family == "gamma0" and options.bias != "quantile_delta":
         dry = np.where(y == y, y == 0, np.nan)[:, None]
         params["obs_dry"] = np.empty((len(y), terms))
-        projection.binned_means(dry, s, climate.bins_of(times, terms), params["obs_dry"][:, None])
+        projection.binned_means(dry, s, times.bins(terms), params["obs_dry"][:, None])
     extra = {"year": np.broadcast_to(times.year, y.shape), "wet": y > 0}
     return Sample(f, y, y, s, extra), params | climate.fit_climate(f, y, s, times, terms, plan)
 
@@ -93,7 +93,7 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
         noise += params["obs_scale"][:, None] ** 2
     else:
         climate.to_anomalies(f, times, params)
-    bins = climate.bins_of(times, params["obs_cycle"].shape[-1])
+    bins = times.bins(params["obs_cycle"].shape[-1])
     # The observed mean and variance are estimates, which widens a prediction about as Student's t would.
     observed = params["obs_scale"] ** 2 * (1 + 3 / params["obs_count"].clip(1)[:, None])
     shares, variance = mixed(f, params, noise, observed, bins)

@@ -57,7 +57,7 @@ def _observed(fit: Fit, obs: xr.DataArray, baseline: np.ndarray, percent: bool) 
 
     def yearly(arrays: Params, shape: tuple[int, ...]) -> Outputs:
         y, cycle = np.array(arrays["y"], float), arrays["cycle"]
-        y -= cycle[:, climate.bins_of(times, cycle.shape[-1])]
+        y -= cycle[:, times.bins(cycle.shape[-1])]
         usual = np.unique(times.year, return_counts=True)[1].max()
         own = [y[:, times.year == year] for year in years]
         whole = np.stack([np.isfinite(rows).sum(1) >= history.WHOLE_YEAR * usual for rows in own], 1)

@@ -14,7 +14,7 @@ REACH = 15  # years on each side of a value, among which it is ranked
 def fit_quantiles(f: np.ndarray, y: np.ndarray, s: np.ndarray, times: Timeline, terms: int, ratio: bool) -> Params:
     """The training quantiles (..., term, level): of the amounts for a ratio, else of what mean and trend leave."""
     series = np.where(s[:, None] > 0, np.concatenate([y[:, None], f], 1), np.nan)
-    bins = climate.bins_of(times, terms)
+    bins = times.bins(terms)
     quantiles = np.full((*series.shape[:2], terms, len(LEVELS)), np.nan)
     for term in np.unique(bins):
         values = series[..., bins == term]
@@ -39,7 +39,7 @@ def _interpolate(table: np.ndarray, place: np.ndarray, last: np.ndarray | int) -
 
 def mapped(f: np.ndarray, times: Timeline, params: Params, ratio: bool) -> np.ndarray:
     """Corrected anomalies (cell, model, time) for new model output."""
-    bins, out = climate.bins_of(times, params["obs_cycle"].shape[-1]), np.empty_like(f)
+    bins, out = times.bins(params["obs_cycle"].shape[-1]), np.empty_like(f)
     for term in np.unique(bins):
         rows = np.flatnonzero(bins == term)
         rows = rows[np.argsort(times.position[rows], kind="stable")]
