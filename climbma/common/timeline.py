@@ -1,8 +1,9 @@
 """One view of a time axis, whether it holds dates in any calendar, years or plain positions."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,10 @@ HISTORY = 850, 2500  # other years are a control run's, or could be positions, s
 WHOLE_YEARS = 1.99  # a record of this many years shows a seasonal cycle, and is divided by year
 _JULIAN_DAY_1970 = 2_440_588
 _MONTH_STARTS = np.cumsum([0, 31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+ROWS_KEPT = 2**19  # in the parts that a timeline remembers
 
 Stamp = str | int | float
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,22 @@ class Timeline:
         return len(self.year)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[:4]}
-        return replace(self, **arrays)
+        def part() -> Self:
+            return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)[:4]})
+
+        return self._once((rows.dtype, rows.tobytes()), part)
+
+    def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Every block of cells asks for the same few things of its folds and windows."""
+        kept = self.__dict__.setdefault("_kept", {})
+        if (value := kept.get(key)) is None:
+            value = compute()
+            if (len(kept) + 1) * max(len(self), 256) <= ROWS_KEPT:
+                kept[key] = value
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def unit(self) -> str:
@@ -129,6 +146,21 @@ class Timeline:
     def bins(self, terms: int) -> np.ndarray:
         """Each row's place in a cycle of so many terms: its month, or 0 where there is one term. As uint64."""
         return (self.month * (terms > 1)).astype(np.uint64)
+
+    def by_bin(self, terms: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in the order of their `bins`, and where each bin ends among them. As uint64."""
+
+        def order() -> tuple[np.ndarray, np.ndarray]:
+            bins = self.bins(terms).astype(int)
+            ends = np.bincount(bins, minlength=12 if terms > 1 else 1).cumsum()
+            return np.argsort(bins, kind="stable").astype(np.uint64), ends.astype(np.uint64)
+
+        return self._once(terms > 1, order)
+
+    @cached_property
+    def year_bounds(self) -> np.ndarray:
+        """The first row of each twelve months from the start, and the end."""
+        return np.flatnonzero(np.diff(np.floor(self.position - self.position[0] + 1e-6), prepend=-1, append=np.inf))
 
     def harmonics(self, count: int, diurnal: bool) -> np.ndarray:
         """The basis (term, time): a constant, annual harmonics, and two daily ones if asked."""

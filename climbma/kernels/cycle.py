@@ -2,71 +2,46 @@
 
 import numpy as np
 
-from climbma.kernels.compiling import helper, kernel
+from climbma.kernels.compiling import helper, kernel, outer_kernel
 from climbma.kernels.solver.newton import solve_positive
 from climbma.kernels.special import exp, larger, log
 
-DRY_FLOOR = 0.1  # of the wettest month's mean: the least that a ratio is taken to
 SHRINKAGE = 8.0  # a month's variance is pulled towards its neighbours' as if by this many years of them
 
-# Rows of `table` (row, month). SUMS is of values or of their squares, and NEIGHBOURS what a month offers to, or takes
-# from, those beside it.
-SUMS, COUNT, NEIGHBOURS, LEVEL, RAW_COUNT = range(5)
+# Tables are (month, series), so that loops over them are long. These are the three that `month_sums` fills.
+COUNT, MEAN, SQUARES = range(3)
 # Matrices in `work`: the basis' inner products over the whole record, those over a series' known times, and the
 # Cholesky factor of the latter with the solution below it.
 WHOLE, NORMAL, FACTOR = range(3)
 
 
-@helper
-def _month_means(x: np.ndarray, month: np.ndarray, terms: np.ndarray, count: np.ndarray, out: np.ndarray) -> None:
-    """Fill the means, and `out` with each value's anomaly from the other years' mean."""
-    terms.fill(0.0)
-    count.fill(0.0)
-    for t in range(len(x)):
-        known = x[t] == x[t]
-        terms[month[t]] += x[t] if known else 0.0
-        count[month[t]] += known
-    for m in range(len(terms)):
-        terms[m] = terms[m] / count[m] if count[m] > 0 else np.nan
-        count[m] = count[m] / (count[m] - 1) if count[m] > 1 else np.nan
-    for t in range(len(x)):
-        out[t] = (x[t] - terms[month[t]]) * count[month[t]]
+@outer_kernel
+def month_sums(x: np.ndarray, rows: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
+    """Each month's count, mean and sum of squares about it, of x (series, time). `rows` lists the times month by month.
 
-
-@helper
-def _shrunk_means(x: np.ndarray, month: np.ndarray, terms: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    """As `_month_means`, but each month borrows from its neighbours, since it may have few wet values or none.
-
-    It borrows as many values as the relative variance within months is times that of months about their neighbours.
+    Values are taken about the month's first, so that a constant has no variance at all.
     """
-    table.fill(0.0)
-    sums, count, lent, months = table[SUMS], table[COUNT], table[NEIGHBOURS], len(terms)
-    size = total = 0.0
-    for t in range(len(x)):
-        if x[t] == x[t]:
-            sums[month[t]] += x[t]
-            count[month[t]] += 1
-            size, total = size + 1, total + x[t]
-    within = between = noise = seen = 0.0
-    floor = 0.5 * total / size + 1e-300  # what keeps ratios to a dry month's mean in bounds
-    for t in range(len(x)):
-        if x[t] == x[t]:
-            mean = sums[month[t]] / count[month[t]]
-            within += ((x[t] - mean) / (mean + floor)) ** 2
-    for m in range(months):
-        before, after = m - 1, m + 1 - months
-        near = count[before] + count[after] + 0.5
-        lent[m] = (sums[before] + sums[after] + 0.5 * total / size) / near
-        if count[m] > 0:
-            apart = (sums[m] / count[m] - lent[m]) / (0.5 * (sums[m] / count[m] + lent[m]) + floor)
-            between, noise, seen = between + apart**2, noise + 1 / count[m] + 1 / near, seen + 1
-    within = within / (size - seen) if size > seen + 2 else between
-    borrowed = within / larger((between - within * noise) / seen, 0.1 * within) if within > 0 else 1e-13
-    for m in range(months):
-        terms[m] = (sums[m] + borrowed * lent[m]) / (count[m] + borrowed)
-    for t in range(len(x)):
-        m = month[t]
-        out[t] = x[t] - ((sums[m] - x[t]) + borrowed * lent[m]) / ((count[m] - 1) + borrowed)
+    for series in range(len(x)):
+        values, start = x[series], np.uint64(0)
+        for m in range(len(ends)):
+            own, first = rows[start : ends[m]], np.nan
+            for t in own:
+                first = values[t]
+                if first == first:
+                    break
+            count, total, squares = len(own), 0.0, 0.0
+            for i in range(len(own)):
+                apart = values[own[i]] - first
+                total, squares = total + apart, squares + apart * apart
+            if total != total:  # a test in the loop above would double its time
+                count, total, squares = 0, 0.0, 0.0
+                for i in range(len(own)):
+                    apart = values[own[i]] - first
+                    if apart == apart:
+                        count, total, squares = count + 1, total + apart, squares + apart * apart
+            mean, start = total / count, ends[m]
+            out[COUNT, m, series], out[MEAN, m, series] = count, first + mean
+            out[SQUARES, m, series] = larger(squares - total * mean, 0.0)
 
 
 @helper
@@ -122,73 +97,14 @@ def _harmonics(
                 own[t] += weight * row[t]
 
 
-@helper
-def _spreads(
-    anomaly: np.ndarray, month: np.ndarray, means: np.ndarray, per_year: float, tiny: float, table: np.ndarray
-) -> float:
-    """Fill `table` with each month's sum of squares and count, both shrunk. Returns the overall variance.
-
-    The target is a geometric mean of the month, its neighbours and the whole year, so that a wet season's variance
-    does not swamp a dry one's. Given monthly `means`, it is the variances of ratios to those that are alike. Otherwise
-    a month that never varies, as under sea ice, keeps its sum of zero.
-    """
-    table.fill(0.0)
-    squares, count, logs, level = table[SUMS], table[COUNT], table[NEIGHBOURS], table[LEVEL]
-    for t in range(len(anomaly)):
-        known = anomaly[t] == anomaly[t]
-        squares[month[t]] += anomaly[t] ** 2 if known else 0.0
-        count[month[t]] += known
-    months, total, size, top, mean_log, seen = len(count), 0.0, 0.0, 0.0, 0.0, 0
-    for m in range(months):
-        total, size, table[RAW_COUNT, m] = total + squares[m], size + count[m], count[m]
-        top = larger(means[m], top) if len(means) else 1.0
-    if not total > size * tiny:
-        return 0.0
-    ratio_squares = 0.0
-    for m in range(months):
-        level[m] = larger(means[m], DRY_FLOOR * top) ** 2 if len(means) else 1.0
-        logs[m], ratio_squares = np.nan, ratio_squares + squares[m] / level[m]
-        if squares[m] > 1e-12 * total:  # 1 / count undoes the bias of a logarithm of few squares
-            logs[m] = log(squares[m] / count[m] / level[m]) + 1 / count[m]
-            mean_log, seen = mean_log + logs[m], seen + 1
-    for m in range(months):
-        target, weight = 0.5 * mean_log / seen, 0.5
-        for other in (logs[m - 1], logs[m], logs[m + 1 - months]):
-            if other == other:
-                target, weight = target + other, weight + 1
-        lent = exp(target / weight) if logs[m] == logs[m] else 0.0
-        if len(means):  # a few wet values can be close by chance, so no month may be far steadier than the year
-            lent = larger(exp(target / weight), 0.3 * ratio_squares / size)
-        squares[m] += SHRINKAGE * per_year * level[m] * lent
-        squares[m] *= lent > 0
-        count[m] += SHRINKAGE * per_year
-    return total / size
-
-
 @kernel
-def remove_cycle(
-    x: np.ndarray,
-    month: np.ndarray,
-    basis: np.ndarray,
-    years: np.ndarray,
-    per_year: float,
-    ratios: bool,
-    relative: bool,
-    terms: np.ndarray,
-    scale: np.ndarray,
-    anomaly: np.ndarray,
-    own_scale: np.ndarray,
-) -> None:
-    """Fit the cycle of each series (series, time), and give anomalies and scales that have not seen their own value.
+def remove_harmonics(x: np.ndarray, basis: np.ndarray, years: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+    """Fit the `terms` (series, term) of x (series, time), and fill `out` with anomalies from the other years' cycle.
 
-    With an empty `basis` the terms are the means of the bins in `month`. `years` holds the first row of each year and
-    the end; `per_year` is the number of independent values that a month has in one year. With `relative`, scales
-    have a mean square near 1, so that standardised anomalies keep their units. `own_scale` may have no rows. It
-    is NaN in a month that never varies, which says nothing of the others. `ratios` is for amounts, whose spread grows
-    with their mean.
+    `years` holds the first row of each year, and the end.
     """
-    n, months = len(basis), scale.shape[1]
-    table, work = np.empty((RAW_COUNT + 1, months)), np.zeros((3, n + 2, n))
+    n = len(basis)
+    work = np.zeros((3, n + 2, n))
     for i in range(n):
         for j in range(i + 1):
             total = 0.0
@@ -196,50 +112,84 @@ def remove_cycle(
                 total += basis[i, t] * basis[j, t]
             work[WHOLE, i, j] = total
     for series in range(len(x)):
-        out = anomaly[series]
-        if n:
-            _harmonics(x[series], basis, years, work, terms[series], out)
-        elif ratios and months > 1:
-            _shrunk_means(x[series], month, terms[series], table, out)
-        else:
-            _month_means(x[series], month, terms[series], table[SUMS], out)
-        level = 0.0
-        for value in terms[series]:
-            level = max(level, abs(value)) if value == value else level
-        variance = _spreads(
-            out, month, terms[series, : months * ratios], per_year, ((1e-6 if n else 1e-13) * level) ** 2, table
-        )
-        if variance == 0:  # nothing but the cycle, and rounding
-            for t in range(len(out)):
-                out[t] *= 0.0
-            table[SUMS].fill(2.0)
-            table[COUNT].fill(2.0)
-        unit = variance if relative and variance > 0 else 1.0
-        for m in range(months):
-            own_variance = table[SUMS, m] / table[COUNT, m] + 1e-18 * variance
-            scale[series, m] = np.sqrt(own_variance / unit) if table[RAW_COUNT, m] > 0 else np.nan
-        for t in range(len(out) if len(own_scale) else 0):
-            m = month[t]
-            square = out[t] ** 2 if out[t] == out[t] else table[SUMS, m] / table[COUNT, m]
-            rest = table[SUMS, m] - square if table[SUMS, m] > 0 else np.nan
-            own_scale[series, t] = np.sqrt(rest / (table[COUNT, m] - 1) / unit) if variance else 1.0
+        _harmonics(x[series], basis, years, work, terms[series], out[series])
 
 
 @kernel
-def standardise(x: np.ndarray, month: np.ndarray, basis: np.ndarray, terms: np.ndarray, scale: np.ndarray) -> None:
-    """In place, take the cycle from x (cell, model, time), if `terms` has any cells, and divide by the scale."""
-    cells, members, times = x.shape
-    inverse = np.empty(scale.shape[2])
-    for cell in range(cells):
-        for k in range(members):
-            row = x[cell, k]
-            for i in range(len(basis) if len(terms) else 0):
-                wave, amount = basis[i], terms[cell, k, i]
-                for t in range(times):
-                    row[t] -= amount * wave[t]
-            for t in range(times if len(terms) and not len(basis) else 0):
-                row[t] -= terms[cell, k, month[t]]
-            for m in range(len(inverse)):
-                inverse[m] = 1 / scale[cell, k, m]
-            for t in range(times):
-                row[t] *= inverse[month[t]]
+def shrunk_squares(
+    count: np.ndarray, squares: np.ndarray, level: np.ndarray, least: np.ndarray, per_year: float, out: np.ndarray
+) -> None:
+    """Fill `out` with each month's sum of squares, and as much again as SHRINKAGE years of its target variance add.
+
+    The target is a geometric mean of the month, its neighbours and the whole year, each relative to its `level`, so
+    that a wet season's variance does not swamp a dry one's. It is at least `least` (series,). If that is 0, a month
+    that never varies, as under sea ice, gets a sum of zero.
+    """
+    months, series = count.shape
+    logs, total, mean_log, seen = np.empty((months, series)), np.zeros(series), np.zeros(series), np.zeros(series)
+    for m in range(months):
+        for i in range(series):
+            total[i] += squares[m, i]
+    for m in range(months):
+        n, own, unit, found = count[m], squares[m], level[m], logs[m]
+        for i in range(series):
+            inverse, varies = 1 / n[i], own[i] > 1e-12 * total[i]
+            value = log(own[i] * inverse / unit[i]) + inverse  # which undoes the bias of a logarithm of few squares
+            found[i] = value if varies else np.nan
+            mean_log[i], seen[i] = mean_log[i] + (value if varies else 0.0), seen[i] + (1.0 if varies else 0.0)
+    for m in range(months):
+        before, middle, after = logs[m - 1], logs[m], logs[m + 1 - months]
+        own, unit, found = squares[m], level[m], out[m]
+        for i in range(series):
+            target, weight = 0.5 * mean_log[i] / seen[i], 0.5
+            target, weight = _with(middle[i], *_with(after[i], *_with(before[i], target, weight)))
+            lent = larger(exp(target / weight), least[i])
+            found[i] = own[i] + SHRINKAGE * per_year * unit[i] * lent if (own[i] > 1e-12 * total[i]) | (least[i] > 0) else 0.0
+
+
+@helper
+def _with(value: float, total: float, count: float) -> tuple[float, float]:
+    return total + (value if value == value else 0.0), count + (1.0 if value == value else 0.0)
+
+
+@kernel
+def own_scales(
+    anomaly: np.ndarray, month: np.ndarray, squares: np.ndarray, count: np.ndarray, unit: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` (series, time) with each month's scale as it would be without that value, or 1 where `unit` is 0.
+
+    It is NaN in a month that never varies, which says nothing of the others.
+    """
+    own = np.empty((len(count), 3))
+    for series in range(len(anomaly)):
+        for m in range(len(count)):
+            total, size = squares[m, series] if squares[m, series] > 0 else np.nan, count[m, series]
+            own[m, 0], own[m, 1], own[m, 2] = total, total / size, 1 / ((size - 1) * unit[series])
+        values, scale = anomaly[series], out[series]
+        for t in range(len(values)):
+            total, usual, factor = own[month[t], 0], own[month[t], 1], own[month[t], 2]
+            scale[t] = (total - (values[t] ** 2 if values[t] == values[t] else usual)) * factor
+        for t in range(len(values)):
+            scale[t] = np.sqrt(scale[t]) if unit[series] > 0 else 1.0
+
+
+@kernel
+def standardise(x: np.ndarray, month: np.ndarray, centre: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with x (series, time) less each month's `centre`, times its `factor`. It may be x itself."""
+    own = np.empty((len(centre), 2))
+    for series in range(len(x)):
+        for m in range(len(centre)):
+            own[m, 0], own[m, 1] = centre[m, series], factor[m, series]
+        for t in range(x.shape[1]):
+            out[series, t] = (x[series, t] - own[month[t], 0]) * own[month[t], 1]
+
+
+@kernel
+def subtract_harmonics(x: np.ndarray, basis: np.ndarray, terms: np.ndarray) -> None:
+    """In place, take the cycle of these terms (series, term) from x (series, time)."""
+    for series in range(len(x)):
+        row = x[series]
+        for i in range(len(basis)):
+            wave, amount = basis[i], terms[series, i]
+            for t in range(len(row)):
+                row[t] -= amount * wave[t]
