@@ -11,6 +11,7 @@ from climbma.engine.families.gamma import nonnegative
 from climbma.engine.options import Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import MIN_SAMPLES, Params, Plan
+from climbma.engine.sample import pair_sums
 from climbma.engine.status import Status
 from climbma.kernels import bias, minimum_crps
 from climbma.kernels.bias import COUNT, WEIGHT, XX, YY, X, Y
@@ -119,7 +120,4 @@ def divided(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def _sums(x: np.ndarray, z: np.ndarray, s: np.ndarray) -> np.ndarray:
-    sums = np.zeros((*x.shape[:2], 7))
-    if x.shape[2]:
-        bias.pair_sums(*map(np.ascontiguousarray, (x, z, s)), sums)
-    return sums
+    return pair_sums(*map(np.ascontiguousarray, (x, z, s))) if x.shape[2] else np.zeros((*x.shape[:2], 7))

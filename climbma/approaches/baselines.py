@@ -7,16 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from climbma.approaches.bma.approach import WINDOWS, EqualWeights
+from climbma.common.timeline import Timeline
 from climbma.engine.approach import Approach
 from climbma.engine.block import Block
 from climbma.engine.bounds import bound, fit_bounds
-from climbma.engine.components import lines
+from climbma.engine.components import consensus
 from climbma.engine.distribution import Distribution
 from climbma.engine.members import Members
 from climbma.engine.options import PRESETS, Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Effort, Params, Plan, Window
-from climbma.kernels import bias
+from climbma.engine.sample import Sample
 from climbma.kernels.bias import WEIGHT, XX, X
 from climbma.kernels.layout import gather
 
@@ -84,16 +85,19 @@ class MeanRegression(OnePredictor):
 
     def climate(self, block: Block, window: Window, plan: Plan) -> Params:
         scaling = _scaling(block, window, plan)
-        mean = _mean(gather(block.f), scaling, plan)
+        mean = _mean(block.working_f, scaling, plan.timeline, plan)
         return scaling | _REGRESSION.climate(block.with_forecasts(mean), window, _single(plan))
 
     def train(self, block: Block, window: Window, plan: Plan, summary: Params) -> Params:
         scaling = _scaling(block, window, plan)
-        params = self.regress(_mean(gather(block.f), scaling, plan), block, window, plan)
+        params = self.regress(_mean(block.working_f, scaling, plan.timeline, plan), block, window, plan)
         return params | scaling if block.area is None else params
 
     def forecast(self, params: Params, block: Block, rows: np.ndarray, plan: Plan, summary: Params) -> Distribution:
-        return self.about(_mean(gather(block.f, rows), params, plan), params, rows, plan)
+        f = gather(block.f, rows)
+        if "model_range" in params:
+            bound(f, {"predictor_range": params["model_range"], "weights": _shares(f, plan)})
+        return self.about(_mean(f, params, plan.timeline[rows], plan), params, rows, plan)
 
 
 def _scaling(block: Block, window: Window, plan: Plan) -> Params:
@@ -101,28 +105,30 @@ def _scaling(block: Block, window: Window, plan: Plan) -> Params:
 
     Rain and wind are only rescaled, so that they keep their zeros. Each model is bounded as in any other fit.
     """
-    trained = np.zeros(block.y.shape)
-    trained[:, window.whole_rows if plan.options.by else window.rows] = 1
-    bias.pair_sums(f := gather(block.f), trained, trained, sums := np.empty((*block.f.shape[:2], 7)))
-    shares = np.nan_to_num(plan.equal_weights(sums[..., WEIGHT] > 0))
+    trained = np.zeros(block.y.shape[1])
+    trained[window.whole_rows if plan.options.by else window.rows] = 1
+    trained = np.tile(trained, (len(block.y), 1))
+    sample = Sample(block.working_f, trained, trained, trained)
+    sums = sample.sums
+    shares = np.fmax(plan.equal_weights(sums[..., WEIGHT] > 0), 0)
     spread, level = np.sqrt(sums[..., XX] / sums[..., WEIGHT].clip(1)), sums[..., X] * (not plan.options.bounded)
     factor = np.divide((shares * spread).sum(1, keepdims=True), spread, out=np.zeros_like(spread), where=spread > 0)
     offset = (shares * level).sum(1, keepdims=True) - factor * level
     scaling = {"model_offset": np.where(shares > 0, offset, np.nan), "model_factor": factor}
-    if bounds := fit_bounds(f, trained, trained, plan.options):
+    if bounds := fit_bounds(sample, plan.options):
         scaling["model_range"] = bounds["predictor_range"]
     return scaling
 
 
-def _mean(f: np.ndarray, scaling: Params, plan: Plan) -> np.ndarray:
-    """The mean (cell, 1, time) of the models present. Each counts once, whatever its members. f is overwritten."""
-    shares = np.tile(1 / np.bincount(plan.group)[plan.group], (len(f), 1))
-    if "model_range" in scaling:
-        bound(f, {"predictor_range": scaling["model_range"], "weights": shares})
-    weights, known = lines(
-        f, {"weights": shares, "intercept": scaling["model_offset"], "slope": scaling["model_factor"]}
-    )
-    return (np.einsum("ckt,ckt->ct", weights, f) * known)[:, None]
+def _shares(f: np.ndarray, plan: Plan) -> np.ndarray:
+    """Each model counts once, whatever its members."""
+    return np.tile(1 / np.bincount(plan.group)[plan.group], (len(f), 1))
+
+
+def _mean(f: np.ndarray, scaling: Params, times: Timeline, plan: Plan) -> np.ndarray:
+    """The mean (cell, 1, time) of the models present."""
+    lines = {"weights": _shares(f, plan), "intercept": scaling["model_offset"], "slope": scaling["model_factor"]}
+    return consensus(f, lines, times)[:, None]
 
 
 class Climatology(OnePredictor):

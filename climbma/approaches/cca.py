@@ -16,13 +16,13 @@ from climbma.common.timeline import Timeline
 from climbma.engine import predictor_cells
 from climbma.engine.approach import Approach
 from climbma.engine.block import Block
-from climbma.engine.bounds import bound, range_of
+from climbma.engine.bounds import bound
 from climbma.engine.distribution import Distribution
 from climbma.engine.options import Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import MIN_SAMPLES, Params, Plan, Window
 from climbma.engine.predictor_cells import PredictorCells
-from climbma.engine.sample import failure
+from climbma.engine.sample import failure, range_of
 from climbma.engine.seasonal import terms_for
 from climbma.kernels.layout import gather
 

@@ -9,12 +9,12 @@ from climbma.approaches import anomalies
 from climbma.approaches.bma.approach import WINDOWS
 from climbma.engine.approach import Approach
 from climbma.engine.block import Block
-from climbma.engine.bounds import bound, range_of
+from climbma.engine.bounds import bound
 from climbma.engine.distribution import Distribution
 from climbma.engine.options import Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan, Window
-from climbma.engine.sample import Sample, usable, with_outcome
+from climbma.engine.sample import Sample, range_of, usable, with_outcome
 from climbma.engine.seasonal import terms_for
 from climbma.engine.status import Status
 from climbma.kernels import minimum_crps

@@ -40,6 +40,7 @@ class Approach:
     ignores: ClassVar[frozenset[str]] = frozenset()  # options that it accepts, and that have no effect
     settings: ClassVar[type[BaseModel] | None] = None  # options that are its own
     weighs: ClassVar[bool] = False  # whether it learns weights. The others' `weights` are equal.
+    held_equal: ClassVar[str | None] = None  # the approach that differs from it only in holding the weights equal
     learns: ClassVar[bool] = True  # False if its forecast needs no training
     paired: ClassVar[bool] = True  # whether it compares models and observations date by date
 

@@ -40,6 +40,11 @@ class Block:
             held = self.kept[name] = dict([*held.items(), (key, compute())][-most:])
         return held[key]
 
+    @property
+    def working_f(self) -> np.ndarray:
+        """f as kernels take it, to be read only."""
+        return self.f if self.gathered else gather(self.f)
+
     def at(self, rows: np.ndarray) -> "Block":
         """The block as new model output at some of its times."""
         own = self.latest("rows", rows.tobytes(), lambda: self._with(gather(self.f, rows), self.y[:, :0]))

@@ -4,26 +4,21 @@ import numpy as np
 
 from climbma.engine.options import Options
 from climbma.engine.plan import Params
+from climbma.engine.sample import Sample, range_of
 from climbma.kernels import ranges
 
 TOGETHER = 1.0  # the further widths of their ranges to which models are followed when they all agree
 TOGETHER_TRANSFORMED = 0.5  # undoing a root magnifies them
 
 
-def range_of(x: np.ndarray, y: np.ndarray, s: np.ndarray) -> np.ndarray:
-    """The least and greatest (cell, model, 2) of x (cell, model, time), on the rows that have y and a weight s."""
-    ranges.training_range(x, y, s, out := np.empty((*x.shape[:2], 2)))
-    return out
-
-
-def fit_bounds(x: np.ndarray, y: np.ndarray, s: np.ndarray, options: Options) -> Params:
-    """`predictor_range`, for the predictors x of y. The textbook's lines have no bounds."""
+def fit_bounds(sample: Sample, options: Options) -> Params:
+    """`predictor_range`, for a sample's predictors. The textbook's lines have no bounds."""
     if options.preset == "textbook":
         return {}
-    ends = range_of(x, y, s)
+    ends = sample.ends
     if options.bias in ("additive", "none"):  # a slope of 1 magnifies nothing, so a flat model may move as y did
-        lacking = np.diff(range_of(y.reshape(len(y), 1, -1), y, s)) - np.diff(ends)
-        ends += lacking.clip(0) * [-0.5, 0.5]
+        lacking = np.diff(range_of(sample.z[:, None], sample.z, sample.s)) - np.diff(ends)
+        ends = ends + lacking.clip(0) * [-0.5, 0.5]
     return {"predictor_range": ends}
 
 

@@ -42,11 +42,17 @@ def _scratch() -> np.ndarray:
 class Normals:
     """offset + scale X, where X is a mixture of normals. A NaN scale means no forecast; a sigma of 0, certainty.
 
-    `sigma` is (cell, model), or (cell, 1) where the models share one.
+    `sigma` is (cell, model), or (cell, 1) where the models share one. `widening` (cell, time) is a factor on it.
     """
 
     def __init__(
-        self, weights: np.ndarray, means: np.ndarray, sigma: np.ndarray, offset: Any, scale: np.ndarray
+        self,
+        weights: np.ndarray,
+        means: np.ndarray,
+        sigma: np.ndarray,
+        offset: Any,
+        scale: np.ndarray,
+        widening: np.ndarray | None = None,
     ) -> None:
         cells, members, times = means.shape
         unit = np.fmax(np.fmax.reduce(sigma, 1), 0)
@@ -57,7 +63,8 @@ class Normals:
         ratio = np.fmax(sigma / unit[:, None].clip(1e-300), 1e-30) if sigma.shape[1] > 1 else np.ones((1, members))
         self._mixture = normal_mixture.NormalMixture(padded[0], padded[1], np.where(unit[:rows, None] > 0, ratio, 1.0))
         centre, width = np.empty((2, cells, times))
-        normal_mixture.arrange(weights, means, unit, centre, width, self._mixture)
+        np.multiply(unit[:, None], 1.0 if widening is None else widening, out=width)
+        normal_mixture.arrange(weights, means, centre, width, self._mixture)
         self._centre, self._width, self._certain = offset + scale * centre, scale * width, unit[:, None] == 0
 
     def _laid_out(self, values: np.ndarray) -> np.ndarray:
@@ -69,10 +76,10 @@ class Normals:
         return row[:, : self._used].reshape(self._centre.shape + row.shape[2:])
 
     def _at(self, kernel: Any, x: np.ndarray, *scratch: np.ndarray) -> np.ndarray:
-        z = (x - self._centre) / self._width
-        out = np.empty(self._mixture.mean.shape[::2])
-        kernel(self._mixture, self._laid_out(z.clip(-1e120, 1e120)), out, *scratch)
-        return np.where(z == z, self._by_cell(out), np.nan)
+        z, out = np.empty((2, *self._mixture.mean.shape[::2]))
+        normal_mixture.standardise(np.ascontiguousarray(x - self._centre), self._width, z)
+        kernel(self._mixture, z, out, *scratch)
+        return self._by_cell(out)
 
     def mean(self) -> np.ndarray:
         return self._centre + self._width * self._by_cell(_sum_over_models(*self._mixture[:2]))

@@ -21,13 +21,6 @@ PARAMETERS = {
 }
 
 
-def pair_sums(sample: Sample) -> np.ndarray:
-    """Each model's sums for its regression."""
-    sums = np.empty((*sample.x.shape[:2], 7))
-    bias.pair_sums(sample.x, sample.z, sample.s, sums)
-    return sums
-
-
 def line(sums: np.ndarray, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Params:
     """The intercept and slope (cell, model) that `bias` asks for. A constant model gets slope 0."""
     if plan.options.bias in ("additive", "none"):
@@ -60,12 +53,12 @@ def _trust(correlation: np.ndarray, count: np.ndarray) -> np.ndarray:
     return np.interp(np.sqrt(2 * np.log(ratio.clip(1))), EVIDENCE, (0, 1))[:, None]
 
 
-def corrected(sample: Sample, active: np.ndarray, params: Params, sums: np.ndarray, plan: Plan) -> Corrected:
+def corrected(sample: Sample, active: np.ndarray, params: Params, plan: Plan) -> Corrected:
     """The components' means on the training rows. Adds the bounds of their predictors to `params`."""
-    params |= fit_bounds(sample.x, sample.z, sample.s, plan.options)
+    params |= fit_bounds(sample, plan.options)
     left_out = plan.options.residuals == "leave_one_out" and plan.options.bias != "none"
     free_slope = left_out and plan.options.bias != "additive"
-    mean, error = np.empty_like(sample.x), np.empty(active.shape)
+    mean, error, sums = np.empty_like(sample.x), np.empty(active.shape), sample.sums
     bias.fitted_means(
         sample.x, sample.z, sample.s, params["intercept"], params["slope"], sums, left_out, free_slope, mean, error
     )

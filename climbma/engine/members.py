@@ -44,6 +44,7 @@ class Members:
         weighted = _has_members(group)
         self.values, self.weights = f, np.ascontiguousarray(_member_weights(f, group)) if weighted else np.empty_like(f)
         scores.sort_members(self.values, self.weights, _network(len(group)), weighted)
+        self._quantiles: dict[float, np.ndarray] = {}
 
     def _expect(self, values: np.ndarray) -> np.ndarray:
         return np.einsum("ckt,ckt->ct", self.weights, values)
@@ -58,11 +59,13 @@ class Members:
         return np.sqrt(self._expect((self.values - self.mean()[:, None]) ** 2))
 
     def quantile(self, level: float) -> np.ndarray:
-        scores.ensemble_quantile(self.values, self.weights, level, out := self._new())
-        return out
+        if level not in self._quantiles:
+            scores.ensemble_quantile(self.values, self.weights, level, self._quantiles.setdefault(level, self._new()))
+        return self._quantiles[level]
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
-        return np.where(x == x, self._expect(self.values <= x[:, None]).clip(0, 1), np.nan)
+        scores.ensemble_cdf(self.values, self.weights, np.ascontiguousarray(x), out := self._new())
+        return out
 
     def crps(self, y: np.ndarray, fair: bool = False) -> np.ndarray:
         scores.ensemble_crps(self.values, self.weights, np.ascontiguousarray(y), fair, out := self._new())

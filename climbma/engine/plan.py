@@ -92,7 +92,12 @@ class Plan:
     @cached_property
     def key(self) -> str:
         """What tells it from other plans for the same data."""
-        return self.options.model_dump_json(exclude=DATA_OPTIONS)
+        return f"{self.effort.weights_only} {self.options.model_dump_json(exclude=DATA_OPTIONS)}"
+
+    @cached_property
+    def grouped(self) -> bool:
+        """Whether any model has several members."""
+        return bool(self.group.max() + 1 < len(self.group))
 
     def times(self, window: Window) -> Timeline:
         """The times of `Block.training`."""
@@ -151,9 +156,9 @@ class Plan:
     def equal_weights(self, active: np.ndarray) -> np.ndarray:
         """The weights (cell, model) before any data: a model's belief, split among its members. NaN where absent."""
         weights = active * self.belief
-        if self.group.max() + 1 < len(self.group):
+        if self.grouped:
             weights = weights / np.maximum(active @ (self.group[:, None] == self.group).astype(int), 1)
-        return np.where(active, weights / weights.sum(1, keepdims=True).clip(1e-300), np.nan)
+        return np.where(active, weights / np.maximum(np.einsum("ck->c", weights), 1e-300)[:, None], np.nan)
 
 
 def _check_names(given: Mapping[str, object], models: Sequence[str], option: str) -> None:

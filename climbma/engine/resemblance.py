@@ -38,11 +38,11 @@ def ranges(block: Block, plan: Plan) -> Outputs:
     """The extremes of each model and of the observations: in each calendar month, given the years for that."""
     rows = plan.record.rows
     times = plan.timeline[rows]
-    months = times.month * (times.unit in ("month", "day") and times.years >= MIN_SAMPLES)
-    found = [np.full((len(block.y), n, 12 if months.any() else 1, 2), np.nan) for n in (block.f.shape[1], 1)]
-    f, y = (gather(a, rows) if len(rows) < a.shape[-1] or not block.gathered else a for a in (block.f, block.y))
-    for out, values in zip(found, (f, y.reshape(len(y), 1, -1)), strict=True):
-        monthly_range(values, months.astype(np.uint64), out)
+    months = 12 if times.unit in ("month", "day") and times.years >= MIN_SAMPLES and times.month.any() else 1
+    found = [np.empty((len(block.y), n, months, 2)) for n in (block.f.shape[1], 1)]
+    for out, values in zip(found, (block.f, block.y), strict=True):
+        values = gather(values, rows) if len(rows) < values.shape[-1] or not block.gathered else values
+        monthly_range(values.reshape(-1, len(rows)), *times.by_bin(months), out.reshape(-1, months, 2))
     found = [out.clip(-1e38, 1e38).astype("f4") for out in found]
     found[0][np.isnan(found[1]).all((1, 2, 3))] = np.nan  # a cell without observations has no fit
     if block.area is not None:

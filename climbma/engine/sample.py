@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,19 @@ import numpy as np
 from climbma.engine.block import Block
 from climbma.engine.plan import MIN_SAMPLES, Params, Plan, Window
 from climbma.engine.status import Status
-from climbma.kernels.bias import usable_rows
+from climbma.kernels import bias, ranges
+
+
+def pair_sums(x: np.ndarray, y: np.ndarray, s: np.ndarray) -> np.ndarray:
+    """The sums (cell, model, 7) for the regression of y (cell, time) on each of x (cell, model, time)."""
+    bias.pair_sums(x, y, s, sums := np.empty((*x.shape[:2], 7)))
+    return sums
+
+
+def range_of(x: np.ndarray, y: np.ndarray, s: np.ndarray) -> np.ndarray:
+    """The least and greatest (cell, model, 2) of x, on the rows that have y and a weight s."""
+    ranges.range_within(x, np.where(s > 0, y, np.nan), out := np.empty((*x.shape[:2], 2)))
+    return out
 
 
 @dataclass
@@ -21,6 +34,16 @@ class Sample:
     target: np.ndarray  # (cell, time): what the components' densities are taken at
     s: np.ndarray  # (cell, time): sample weights
     extra: dict[str, np.ndarray] = field(default_factory=dict)  # the family's own arrays, time last
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        """See `pair_sums`."""
+        return pair_sums(self.x, self.z, self.s)
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """See `range_of`."""
+        return range_of(self.x, self.z, self.s)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Sample":
         """The sample with `function` applied to each of its arrays."""
@@ -56,12 +79,12 @@ def usable(sample: Sample, climate: Params, block: Block, plan: Plan) -> tuple[S
         sample, climate = _as_regions(sample, block.area), {}
     active, missing = np.empty(sample.x.shape[:2], bool), plan.options.missing
     if missing != "rescale":
-        usable_rows(
+        bias.usable_rows(
             sample.x, sample.target, sample.s if missing == "drop" else sample.s.copy(), MIN_SAMPLES, True, active
         )
         if missing == "impute":
             _impute(sample, active)
-    usable_rows(sample.x, sample.target, sample.s, MIN_SAMPLES, False, active)
+    bias.usable_rows(sample.x, sample.target, sample.s, MIN_SAMPLES, False, active)
     return sample, climate, active
 
 

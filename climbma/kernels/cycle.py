@@ -144,7 +144,9 @@ def shrunk_squares(
             target, weight = 0.5 * mean_log[i] / seen[i], 0.5
             target, weight = _with(middle[i], *_with(after[i], *_with(before[i], target, weight)))
             lent = larger(exp(target / weight), least[i])
-            found[i] = own[i] + SHRINKAGE * per_year * unit[i] * lent if (own[i] > 1e-12 * total[i]) | (least[i] > 0) else 0.0
+            found[i] = (
+                own[i] + SHRINKAGE * per_year * unit[i] * lent if (own[i] > 1e-12 * total[i]) | (least[i] > 0) else 0.0
+            )
 
 
 @helper

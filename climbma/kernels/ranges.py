@@ -2,44 +2,42 @@
 
 import numpy as np
 
-from climbma.kernels.compiling import helper, kernel
-from climbma.kernels.special import larger, smaller
+from climbma.kernels.compiling import helper, kernel, outer_kernel
+from climbma.kernels.special import larger, smaller, widened
 
 ALONE = 0.5  # in widths of its range: how far beyond it a model is followed when no other goes with it
 CREDIBLE = 4.0  # widths: a value further out than this is less a record than a fault
 LOW, HIGH = range(2)  # the last axis of a range
 
 
-@kernel
-def training_range(x: np.ndarray, y: np.ndarray, s: np.ndarray, out: np.ndarray) -> None:
-    """Fill out (cell, model, 2) with the least and greatest x on the rows that have y and a weight, or NaN."""
-    cells, members, times = x.shape
-    for cell in range(cells):
-        target, weight = y[cell], s[cell]
-        for k in range(members):
-            row, low, high = x[cell, k], np.inf, -np.inf
-            for t in range(times):
-                used = (weight[t] > 0) & (target[t] == target[t]) & (row[t] == row[t])
-                low, high = smaller(row[t] if used else np.inf, low), larger(row[t] if used else -np.inf, high)
-            out[cell, k, LOW], out[cell, k, HIGH] = (low, high) if low <= high else (np.nan, np.nan)
+@helper
+def extremes(x: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+    """The least and greatest x where the other series has a value too, or NaN."""
+    low, high = np.inf, -np.inf
+    for t in range(len(x)):
+        low, high = widened(low, high, x[t] + 0 * other[t])
+    return (low, high) if low <= high else (np.nan, np.nan)
 
 
-@kernel
-def monthly_range(x: np.ndarray, month: np.ndarray, out: np.ndarray) -> None:
-    """Write the least and greatest x (cell, model, time) of each month that has one to out (cell, model, month, 2)."""
-    cells, members, times = x.shape
-    low, high = np.empty(out.shape[2]), np.empty(out.shape[2])
-    for cell in range(cells):
-        for k in range(members):
-            for own in range(len(low)):
-                low[own], high[own] = np.inf, -np.inf
-            for t in range(times):
-                value, own = x[cell, k, t], month[t]
-                low[own] = value if value < low[own] else low[own]
-                high[own] = value if value > high[own] else high[own]
-            for own in range(len(low)):
-                if low[own] <= high[own]:
-                    out[cell, k, own, LOW], out[cell, k, own, HIGH] = low[own], high[own]
+@outer_kernel
+def range_within(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+    """Fill out (cell, model, 2) with the least and greatest x (cell, model, time) on the rows that have y."""
+    for cell in range(len(x)):
+        for k in range(x.shape[1]):
+            out[cell, k, LOW], out[cell, k, HIGH] = extremes(x[cell, k], y[cell])
+
+
+@outer_kernel
+def monthly_range(x: np.ndarray, rows: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
+    """The same (series, month, 2) in each month of x (series, time). `rows` lists the times month by month."""
+    for series in range(len(x)):
+        values, start = x[series], np.uint64(0)
+        for m in range(len(ends)):
+            low, high = np.inf, -np.inf
+            for i in range(start, ends[m]):
+                low, high = smaller(values[rows[i]], low), larger(values[rows[i]], high)
+            out[series, m, LOW], out[series, m, HIGH] = (low, high) if low <= high else (np.nan, np.nan)
+            start = ends[m]
 
 
 @helper

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from climbma.kernels.compiling import helper, kernel
+from climbma.kernels.compiling import helper, kernel, outer_kernel
 from climbma.kernels.special import larger, smaller
 
 RUNS, T_STATISTIC, AUTOCORRELATION = range(3)  # what `persistence` fills
-NON_EVENT, EVENT = range(2)
 FORECASTS, PROBABILITY, EVENTS = range(3)  # what `reliability_sums` fills
 
 
@@ -83,6 +82,19 @@ def ensemble_crps(x: np.ndarray, w: np.ndarray, y: np.ndarray, fair: bool, out: 
             error[t] -= spread[t] / (1 - squares[t]) if fair else spread[t]
 
 
+@outer_kernel
+def ensemble_cdf(x: np.ndarray, w: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+    """The weight of the members at or below y."""
+    for cell in range(len(x)):
+        below, limit = out[cell], y[cell]
+        for t in range(len(below)):
+            below[t] = 0.0 if limit[t] == limit[t] else np.nan
+        for k in range(x.shape[1]):
+            row, share = x[cell, k], w[cell, k]
+            for t in range(len(below)):
+                below[t] = smaller(1.0, below[t] + share[t] * (1.0 if row[t] <= limit[t] else 0.0))
+
+
 @kernel
 def ensemble_quantile(x: np.ndarray, w: np.ndarray, level: float, out: np.ndarray) -> None:
     """A quantile of sorted members, linear between the middles of their weights: NumPy's, if those are equal."""
@@ -105,15 +117,20 @@ def ensemble_quantile(x: np.ndarray, w: np.ndarray, level: float, out: np.ndarra
                 left[t] -= width
 
 
-@kernel
+@outer_kernel
 def run_sums(values: np.ndarray, used: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
     """Sum values (approach, cell, time) over the `used` times of each run between `bounds`: (cell, approach, run)."""
     for approach in range(len(values)):
         for cell in range(len(used)):
             for run in range(len(bounds) - 1):
-                total = 0.0
-                for t in range(np.uint64(bounds[run]), np.uint64(bounds[run + 1])):
-                    total += values[approach, cell, t] if used[cell, t] else 0.0
+                total, row, counts = (
+                    0.0,
+                    values[approach, cell, bounds[run] : bounds[run + 1]],
+                    used[cell, bounds[run] :],
+                )
+                for t in range(len(row)):
+                    value = row[t]
+                    total += value if counts[t] else 0.0
                 out[cell, approach, run] = total
 
 
@@ -156,26 +173,31 @@ def pit_histogram(lower: np.ndarray, upper: np.ndarray, used: np.ndarray, out: n
 
 
 @kernel
-def roc_areas(signal: np.ndarray, outcome: np.ndarray, out: np.ndarray) -> None:
-    """The chance that an event had a higher signal (-1 to 1, in hundredths) than a non-event, with ties as half.
+def ordered_pairs(signal: np.ndarray, outcome: np.ndarray, out: np.ndarray) -> None:
+    """Count the pairs of times in which one outcome had a higher signal than another, with ties as half.
 
-    signal is (category, cell, time), outcome (cell, time) the category observed or -1, and out (cell, category).
+    signal (cell, time) is from -1 to 1 and judged in hundredths, outcome (cell, time) is the category observed or -1,
+    and out is (cell, higher, lower).
     """
-    counts = np.zeros((2, 201), np.int32)
-    for category in range(len(signal)):
-        for cell in range(len(outcome)):
-            lowest, highest = 200, 0
-            for t in range(outcome.shape[1]):
-                if outcome[cell, t] >= 0:
-                    percent = int(smaller(larger(signal[category, cell, t], -1.0), 1.0) * 100 + 100.5)
-                    counts[np.uint64(outcome[cell, t] == category), np.uint64(percent)] += 1
-                    lowest, highest = min(lowest, percent), max(highest, percent)
-            events = others = wins = 0
-            for i in range(np.uint64(lowest), np.uint64(highest + 1)):
-                wins += counts[EVENT, i] * (2 * others + counts[NON_EVENT, i])
-                events, others = events + counts[EVENT, i], others + counts[NON_EVENT, i]
-                counts[NON_EVENT, i] = counts[EVENT, i] = 0
-            out[cell, category] = wins / (2.0 * events * others)
+    counts, places = np.zeros((201, 4), np.int32), np.empty(signal.shape[1], np.uint32)
+    flat = counts.reshape(-1)
+    for cell in range(len(outcome)):
+        values, seen, lowest, highest = signal[cell], outcome[cell], np.int32(200), np.int32(0)
+        for t in range(len(places)):
+            percent = np.int32(smaller(larger(values[t], -1.0), 1.0) * 100 + 100.5)
+            places[t], lowest, highest = 4 * percent + seen[t] + 1, min(lowest, percent), max(highest, percent)
+        for place in places:
+            flat[place] += 1
+        a = b = c = ab = ac = bc = 0  # each category's count so far, and twice the pairs that the later one won
+        for i in range(np.uint64(lowest), np.uint64(highest + 1)):
+            da, db, dc = counts[i, 1], counts[i, 2], counts[i, 3]
+            ab, ac, bc = ab + db * (2 * a + da), ac + dc * (2 * a + da), bc + dc * (2 * b + db)
+            a, b, c = a + da, b + db, c + dc
+        flat[4 * lowest : 4 * highest + 4].fill(0)
+        wins = out[cell]
+        wins[0, 0] = wins[1, 1] = wins[2, 2] = 0.0
+        wins[1, 0], wins[2, 0], wins[2, 1] = ab / 2, ac / 2, bc / 2
+        wins[0, 1], wins[0, 2], wins[1, 2] = a * b - ab / 2, a * c - ac / 2, b * c - bc / 2
 
 
 @kernel

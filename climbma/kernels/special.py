@@ -84,6 +84,23 @@ def _horner(_: Any, coefficients: Any, x: Any) -> Any:
     return types.float64(coefficients, types.float64), build
 
 
+@intrinsic
+def _pick(_: Any, value: Any, so_far: Any, test: Any) -> Any:
+    """`value` if it passes the `test` against `so_far`. Neither may be NaN, so that a search by it can vectorise."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        passes = builder.fcmp_ordered(test.literal_value, args[0], args[1], flags=["nnan", "nsz"])
+        return builder.select(passes, args[0], args[1], flags=["nnan", "nsz"])
+
+    return (types.float64(types.float64, types.float64, test), build) if isinstance(test, types.Literal) else None
+
+
+@helper
+def widened(low: float, high: float, value: float) -> tuple[float, float]:
+    """The range from low to high with one more value, unless that is NaN."""
+    return _pick(smaller(value, np.inf), low, "<"), _pick(larger(value, -np.inf), high, ">")
+
+
 @helper
 def larger(a: float, b: float) -> float:
     """The larger of two numbers, as one instruction; `b` where either is NaN."""

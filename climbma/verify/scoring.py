@@ -35,7 +35,7 @@ class Scored:
     """What each approach made of each held-out sample, as (approach, cell, time), and means over the samples all share.
 
     Beside the main values it keeps the errors of the quantiles at further `levels`, the probabilities of lying at or
-    below `points` (point, cell, time), and the log score if asked.
+    below `points` (point, cell, time), and the log score if asked. Of the trial's twins it keeps only the CRPS.
     """
 
     def __init__(
@@ -51,16 +51,20 @@ class Scored:
         found = np.empty((4 + len(levels) + len(points), len(trial.plans), *self.y.shape))
         self.crps, self.error, self.pit, self.miss = found[:4]  # the errors are those of the mean and of the median
         self.quantile_errors, self.below = np.split(found[4:], [len(levels)])
-        self.log_score = np.empty_like(self.crps)
+        self.log_score, self.twin_crps = np.empty_like(self.crps), np.empty((len(trial.twins), *self.y.shape))
         self.ensembles: dict[int, Members] = {}  # the forecasts that are no more than their members, by approach
         for index, forecast, span in _forecasts(trial, trainer):
-            y = self.y[:, span]
+            y = np.ascontiguousarray(self.y[:, span])
+            if index >= len(trial.plans):
+                self.twin_crps[index - len(trial.plans), :, span] = forecast.crps(y)
+                continue
             if isinstance(forecast, Members):
                 self.ensembles[index] = forecast
             own = found[:, index, :, span]
-            own[0], own[1], own[2] = forecast.crps(y), forecast.mean() - y, forecast.cdf(y)
+            own[0], own[2] = forecast.crps(y), forecast.cdf(y)
+            np.subtract(forecast.mean(), y, out=own[1])
             for i, level in enumerate((0.5, *levels), 3):
-                own[i] = forecast.quantile(level) - y
+                np.subtract(forecast.quantile(level), y, out=own[i])
             for i, point in enumerate(points, 4 + len(levels)):
                 own[i] = forecast.cdf(point[:, span])
             if log_score:
@@ -140,8 +144,10 @@ def _forecasts(trial: Trial, trainer: Trainer) -> Iterator[tuple[int, Distributi
     """Each approach's index, with its forecast of some of the held-out rows."""
     learns = [approach_of(plan.options).learns for plan in trial.plans]
     yield from ((index, trial.untrained(trainer, index), slice(None)) for index, own in enumerate(learns) if not own)
+    twins = range(len(learns), len(learns) + len(trial.twins))  # they share the first approach's sample, so come first
     for fold, span in enumerate(trial.spans):
-        yield from ((index, trial.trained(trainer, fold, index), span) for index, own in enumerate(learns) if own)
+        for index in (*twins, *(index for index, own in enumerate(learns) if own)):
+            yield index, trial.trained(trainer, fold, index), span
 
 
 def ratio(above: np.ndarray, below: np.ndarray, least: float = 0.0) -> np.ndarray:

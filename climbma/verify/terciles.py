@@ -1,7 +1,6 @@
 """Tercile categories: their edges from the training years, and the scores of probabilities for them."""
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ BINS = 10
 DRY = 0.1  # mm/day
 ROC_BINS = 20
 TABLE = ("reliability_count", "reliability_probability", "reliability_events")
+_EVENTS = np.eye(3)[:, :, None] * (1 - np.eye(3))[:, None]  # for each category, the pairs of it and another
 
 TERCILE_SCORES = {
     "rps": ("held-out ranked probability score of the tercile probabilities", False),
@@ -76,10 +76,12 @@ def outcomes(y: np.ndarray, edges: np.ndarray, used: np.ndarray) -> np.ndarray:
     return np.where(used & np.isfinite(y + edges[0]), category, np.int8(-1))
 
 
-def probabilities(below: np.ndarray) -> np.ndarray:
+def probabilities(below: Any) -> np.ndarray:
     """(category, ...) from the probabilities (2, ...) of lying at or below each edge."""
-    shares = np.empty((3, *below.shape[1:]))
-    shares[0], shares[1], shares[2] = below[0], below[1] - below[0], 1 - below[1]
+    shares = np.empty((3, *below[0].shape))
+    shares[0] = below[0]
+    np.subtract(below[1], below[0], out=shares[1])
+    np.subtract(1, below[1], out=shares[2])
     return np.maximum(shares, 0, out=shares)
 
 
@@ -104,15 +106,10 @@ def leaning(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return (1 - low - high) / (1 - low + high).clip(1e-12)
 
 
-def generalised_roc(signal: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """Of the pairs of times with different outcomes, the share that `signal` (cell, time) puts in their order."""
-    wins, pairs, area = np.zeros(len(outcome)), np.zeros(len(outcome)), np.empty((len(outcome), 1))
-    seen = [outcome == category for category in range(len(CATEGORIES))]
-    for lower, higher in combinations(seen, 2):
-        scores.roc_areas(signal[None], 2 * lower.view(np.int8) + higher - 1, area)
-        count = np.count_nonzero(lower, 1) * np.count_nonzero(higher, 1)
-        wins, pairs = wins + np.nan_to_num(area[:, 0]) * count, pairs + count
-    return ratio(wins, pairs)
+def _ordered_share(signal: np.ndarray, outcome: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Of the pairs of times with outcomes (higher, lower) among `pairs`, the share that `signal` puts in that order."""
+    scores.ordered_pairs(signal, outcome, wins := np.empty((len(outcome), 3, 3)))
+    return ratio(np.einsum("cij,ij->c", wins, pairs), np.einsum("cij,ij->c", wins, pairs + pairs.T))
 
 
 def tercile_scores(below: np.ndarray, outcome: np.ndarray) -> Outputs:
@@ -123,14 +120,16 @@ def tercile_scores(below: np.ndarray, outcome: np.ndarray) -> Outputs:
     """
     used = outcome >= 0
     count = np.where(used.any(1), used.sum(1), np.nan)
-    sums = np.empty((len(outcome), below.shape[1], 1))
-    scores.run_sums(ranked_score(below[0], below[1], outcome), used, np.array([0, used.shape[1]]), sums)
-    rps, even = sums[..., 0] / count[:, None], (5 - 3 * (outcome == 1).sum(1) / count) / 9
-    areas = np.empty((below.shape[1], len(outcome), len(CATEGORIES)))
-    usual = probabilities(below[:, -1])
-    for approach, area in enumerate(areas):
-        scores.roc_areas(probabilities(below[:, approach]) - usual, outcome, area)
-    own, order = probabilities(below[:, 0]), leaning(*below)
+    sums, whole = np.empty((below.shape[1], len(outcome), 1, 1)), np.array([0, used.shape[1]])
+    usual, usual_order, areas, groc = probabilities(below[:, -1]), leaning(*below[:, -1]), [], []
+    for (low, high), total in zip(below.swapaxes(0, 1), sums, strict=True):
+        scores.run_sums(ranked_score(low, high, outcome)[None], used, whole, total)
+        departure = probabilities((low, high))
+        departure -= usual
+        areas.append([_ordered_share(own, outcome, pairs) for own, pairs in zip(departure, _EVENTS, strict=True)])
+        groc.append(_ordered_share(leaning(low, high) - usual_order, outcome, np.tri(3, k=-1)))
+    rps, even = sums[..., 0, 0].T / count[:, None], (5 - 3 * (outcome == 1).sum(1) / count) / 9
+    own = probabilities(below[:, 0])
     table = reliability_table(own, outcome).astype(np.float32)
     departures = reliability_table(own - usual + 1 / 3, outcome, ROC_BINS).astype(np.float32)
     return {
@@ -138,8 +137,8 @@ def tercile_scores(below: np.ndarray, outcome: np.ndarray) -> Outputs:
         "rpss": (("approach",), 1 - ratio(rps, rps[:, -1:])),
         "rpss_equal_odds": (("approach",), 1 - rps / even[:, None]),
         "rps_equal_odds": ((), even),
-        "roc_area": (("approach", "category"), areas.swapaxes(0, 1)),
-        "groc": (("approach",), np.stack([generalised_roc(each - order[-1], outcome) for each in order], 1)),
+        "roc_area": (("approach", "category"), np.moveaxis(areas, -1, 0)),
+        "groc": (("approach",), np.stack(groc, 1)),
         "roc_count": (("category", "roc_bin"), departures[:, 0]),
         "roc_events": (("category", "roc_bin"), departures[:, 2]),
     } | {name: (("category", "probability_bin"), table[:, i]) for i, name in enumerate(TABLE)}

@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from climbma.approaches import REFERENCE
+from climbma.approaches import REFERENCE, UNWEIGHTED
 from climbma.common.calendars import DAY
 from climbma.common.errors import ClimbmaWarning, InputError
 from climbma.common.seasons import WEEK, Span
 from climbma.common.timeline import WHOLE_YEARS, Timeline
 from climbma.engine import training
+from climbma.engine.approach import approach_of
 from climbma.engine.block import Block
 from climbma.engine.defaults import for_comparison, settle
 from climbma.engine.distribution import Distribution, piecewise
@@ -37,6 +38,7 @@ class Trial:
     folds: list[Fold]
     plans: list[Plan]  # the approach on trial first, and the reference of the skill scores last
     cyclic: bool  # whether the climate follows the seasons, and every fold has the years to show it
+    twins: tuple[Plan, ...] = ()  # trained after the `plans` and numbered on from them, but not among the results
 
     @classmethod
     def of(cls, forecast: Any, obs: Any, options: Options, split: Split, rivals: Sequence[str] = ()) -> Self:
@@ -90,9 +92,20 @@ class Trial:
         ends = np.cumsum([len(fold.test) for fold in self.folds]).tolist()
         return [slice(end - len(fold.test), end) for fold, end in zip(self.folds, ends, strict=True)]
 
+    @property
+    def _trained(self) -> list[Plan]:
+        return [*self.plans, *self.twins]
+
     @cached_property
     def _held_out_plans(self) -> list[Plan]:
-        return [replace(plan, timeline=self.times) for plan in self.plans]
+        return [replace(plan, timeline=self.times) for plan in self._trained]
+
+    def with_equal_twin(self) -> Self:
+        """With the approach on trial once more, its weights held equal, if it can be and stands beside equal weights."""
+        twin = approach_of(self.plan.options).held_equal
+        if not twin or UNWEIGHTED not in self.names:
+            return self
+        return replace(self, twins=(replace(self.plan, options=self.plan.options.but(approach=twin)),))
 
     def alone(self) -> Self:
         """The trial without rivals or reference."""
@@ -106,7 +119,7 @@ class Trial:
     def run(self, consume: Consumer) -> xr.Dataset:
         """Apply `consume` to each cell's fits. The result has the held-out times, and says how it was made."""
         job = replace(self.job, plan=self.plan)
-        result = job.map_cells(consume, [fold.train for fold in self.folds], self.plans)
+        result = job.map_cells(consume, [fold.train for fold in self.folds], self._trained)
         if "time" in result.dims:
             timed = {name: c.variable for name, c in job.forecast.coords.items() if c.dims == ("time",)}
             result = result.assign_coords({name: values[self.rows] for name, values in timed.items()})
@@ -120,7 +133,7 @@ class Trial:
 
     def forecast(self, params: Params, found: list[Params], held: Block, fold: int, plan: int = 0) -> Distribution:
         """One plan's forecast of a fold, from its parameters and summaries, and a block of all the held-out rows."""
-        rows, part = np.arange(len(self.rows))[self.spans[fold]], self.plans[plan].part_of(self.folds[fold].test)
+        rows, part = np.arange(len(self.rows))[self.spans[fold]], self._trained[plan].part_of(self.folds[fold].test)
         return training.forecast(params, found, held, rows, part, self._held_out_plans[plan])
 
     def trained(self, trainer: Trainer, fold: int, plan: int = 0) -> Distribution:

@@ -7,6 +7,7 @@ from typing import Any, Unpack, get_args
 import numpy as np
 import xarray as xr
 
+from climbma.approaches import HELD_EQUAL
 from climbma.engine import seasonal
 from climbma.engine.cells import Outputs
 from climbma.engine.job import Trainer
@@ -21,7 +22,9 @@ from climbma.verify.scoring import SCORES, Scored, named, ratio, shown
 from climbma.verify.significance import run_bounds, with_significance
 from climbma.verify.trial import Trial
 
+HELD_EQUAL_CRPS = f"crps_{HELD_EQUAL}"
 MORE_SCORES = {
+    HELD_EQUAL_CRPS: ("held-out CRPS with the weights held equal", True),
     "crps_fair": ("held-out CRPS, with the raw ensemble's adjusted to endless members", True),
     "bias": ("held-out mean error of the mean, forecast less observed", True),
     "correlation": ("held-out correlation of the mean with the observations, without the seasonal cycle", False),
@@ -53,11 +56,12 @@ def verification(forecast: Any, obs: Any, **options: Unpack[VerificationKeywords
     Returns
     -------
     Dataset
-        Maps, each variable with its `long_name`. `area_summary` gives their means.
+        Maps, each variable with its `long_name`. `area_summary` gives their means. Where the default is compared with
+        equal weights, `crps_equal_consensus` is its CRPS with its own weights held equal.
     """
     settings, fit_options = Verification.take(options)
     fit_options, names = settings.led(fit_options)
-    trial = Trial.of(forecast, obs, fit_options, settings, names)
+    trial = Trial.of(forecast, obs, fit_options, settings, names).with_equal_twin()
     limit = terciles.dry_limit(settings.dry, describe(trial.job), trial.plan.options.family)
     thresholds = sorted(set(settings.thresholds))
     result = shown(named(trial.run(partial(_score, trial, thresholds, limit, settings.yearly)), NAMES), names)
@@ -102,6 +106,8 @@ def _score(trial: Trial, thresholds: list[float], limit: float, yearly: list[Yea
         "predicted": (("time",), np.where(scored.used, scored.error[0] + scored.y, np.nan).astype(np.float32)),
         "observed": (("time",), np.where(scored.used, scored.y, np.nan).astype(np.float32)),
     }
+    if trial.twins:
+        found[HELD_EQUAL_CRPS] = (), scored.mean(scored.twin_crps)[:, 0]
     briers = [(below - (scored.y <= level)) ** 2 for below, level in zip(scored.below[2:], thresholds, strict=True)]
     if briers:
         brier = np.stack([scored.mean(own) for own in briers], -1)

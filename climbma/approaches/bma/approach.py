@@ -13,11 +13,11 @@ from climbma.common.timeline import Timeline
 from climbma.engine.approach import Approach
 from climbma.engine.block import Block
 from climbma.engine.distribution import Distribution
-from climbma.engine.families.interface import family_of, sample_of
+from climbma.engine.families.interface import family_of, sample_of, shared_sample
 from climbma.engine.options import PRESETS, Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan, Window
-from climbma.engine.sample import Corrected, usable, with_outcome
+from climbma.engine.sample import Corrected, with_outcome
 from climbma.kernels.layout import gather
 
 POOLED_PRIOR = 0.1  # neighbours steady the weights, so the prior need do less
@@ -69,7 +69,7 @@ class Regressions(Approach):
 
     def train(self, block: Block, window: Window, plan: Plan, summary: Params) -> Params:
         def correct() -> tuple[Corrected, Params]:
-            sample, climate, active = usable(*sample_of(block, window, plan), block, plan)
+            sample, climate, active = shared_sample(block, window, plan)
             return family_of(plan.options).correct(sample, active, plan, block.shape), climate
 
         # Approaches that are compared on one fold share their corrections.

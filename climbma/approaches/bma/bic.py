@@ -24,8 +24,7 @@ def bic_weights(data: Corrected, plan: Plan, shape: tuple[int, ...]) -> tuple[np
     """
     options = plan.options.but(residuals="in_sample", variance="common", starts="auto")
     if plan.options.residuals != "in_sample":
-        sample = replace(data.sample, extra=dict(data.sample.extra))
-        data = family_of(options).correct(sample, data.active, replace(plan, options=options), shape)
+        data = family_of(options).correct(data.sample, data.active, replace(plan, options=options), shape)
     plan, groups, cells = replace(plan, options=options), range(plan.group.max() + 1), np.arange(len(data.active))
     rows = np.stack([covered(data, data.active & (plan.group == g)) for g in groups], 1)
     evidence = np.stack([_alone(data, plan, g, cells, rows[:, g]) for g in groups], 1)

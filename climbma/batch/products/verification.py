@@ -1,6 +1,5 @@
 """verification.nc, with every held-out score and the calibration, and held_out.nc, with the forecasts behind them."""
 
-import json
 import math
 from itertools import count
 from typing import Any
@@ -8,19 +7,14 @@ from typing import Any
 import xarray as xr
 
 import climbma as cb
-from climbma.approaches import HELD_EQUAL, UNWEIGHTED
 from climbma.batch.products.base import Product, Results
 from climbma.batch.products.presentation import verification_figures
 from climbma.batch.products.skill import by_approach, finish, regional_scores, verify_settings
 from climbma.batch.run.tile import Tile
-from climbma.engine.approach import approach_of
-from climbma.engine.options import Options
-from climbma.engine.registry import variants
 from climbma.verify.options import Verification
 from climbma.verify.splits import Split
 
 SCATTER_TIMES = 60  # of `predicted` and `observed`: enough for a figure, and held_out.nc has them all
-HELD_EQUAL_CRPS = f"crps_{HELD_EQUAL}"
 QUANTILES = [0.05, 0.5, 0.95]
 
 
@@ -28,24 +22,14 @@ def compute(tile: Tile) -> xr.Dataset:
     settings = verify_settings(tile, Verification)
     settings["yearly"] = tile.region.recipe.verify.yearly
     result = cb.verification(tile.training.forecast, tile.training.obs, **settings)
-    if _has_equal_twin(result):
-        options: dict[str, Any] = verify_settings(tile, Split) | {"approach": HELD_EQUAL}
-        crps = cb.held_out(tile.training.forecast, tile.training.obs, **options).crps(tile.training.obs)
-        crps = crps.mean("time", keep_attrs=False).where(result["crps"].notnull().all("approach"))
-        attrs = result["crps"].attrs | {"long_name": "held-out CRPS with the weights held equal"}
-        result[HELD_EQUAL_CRPS] = crps.assign_attrs(attrs)
     least = math.ceil(result.sizes["time"] / SCATTER_TIMES)
     step = next(step for step in count(least) if math.gcd(step, 12) == 1)  # so that every month has its turn
     return result.isel(time=slice(None, None, step))
 
 
-def _has_equal_twin(result: xr.Dataset) -> bool:
-    """Whether the approach on trial can be run with its weights held equal, and was compared with equal weights."""
-    own = approach_of(Options.parse(json.loads(result.attrs["options"])))
-    return own.weighs and isinstance(variants(HELD_EQUAL)[0], type(own)) and UNWEIGHTED in result["approach"]
-
-
 def summarise(results: Results) -> dict[str, Any]:
+    from climbma.verify.verification import HELD_EQUAL_CRPS
+
     means = results.shared["verification"] = regional_scores(results.products["verification"])
     tables = ("pit", "roc_area", "brier", "brier_skill", "forecast_probability", "observed_frequency", "forecast_share")
     names = [name for name in means if name in (*tables, "dry", HELD_EQUAL_CRPS) or str(name).startswith("yearly_")]

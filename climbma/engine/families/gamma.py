@@ -7,6 +7,8 @@ amounts are least predictable where it seldom falls, and the component's mean ov
 consensus, the component's mean takes the place of the forecast, and rain follows both it and the share of dry rows.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from climbma.common.errors import InputError
@@ -16,7 +18,7 @@ from climbma.engine.bounds import bound
 from climbma.engine.distribution import Gammas
 from climbma.engine.families import dryness
 from climbma.engine.lines import PARAMETERS as LINE
-from climbma.engine.lines import corrected, line, pair_sums
+from climbma.engine.lines import corrected, line
 from climbma.engine.options import Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan
@@ -121,27 +123,24 @@ def _fill_dry_months(
 
 def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
     options, textbook = plan.options, plan.options.preset == "textbook"
-    sums = pair_sums(sample)
     stacked = textbook and options.family == "gamma"  # Sloughter et al. (2010) fit one line to all members
-    merged = merge_groups(sums * active[..., None], 0 * plan.group if stacked else plan.group)
+    merged = merge_groups(sample.sums * active[..., None], 0 * plan.group if stacked else plan.group)
     params = line(merged, active, plan, shape)
     if textbook and options.bias == "linear" and "base" not in sample.extra:
         _keep_intercept_positive(params, merged, _least_amount(sample))
-    data = corrected(sample, active, params, sums, plan)
-    complete(data, None, plan)
-    return data
+    return complete(corrected(sample, active, params, plan), None, plan)
 
 
-def anomalies(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+def anomalies(sample: Sample) -> Sample:
     extra = sample.extra
     if "calm" in extra:
-        return sample.x, sample.z
+        return sample
     usual = extra["base"] / (1 + np.exp(extra["offset"])) if "base" in extra else 0.0
-    return extra.get("unshifted", sample.x), sample.target - usual
+    return replace(sample, x=extra.get("unshifted", sample.x), z=sample.target - usual)
 
 
-def complete(data: Corrected, consensus: np.ndarray | None, plan: Plan) -> None:
-    sample, params, options, extra = data.sample, data.params, plan.options, data.sample.extra
+def complete(data: Corrected, consensus: np.ndarray | None, plan: Plan) -> Corrected:
+    sample, params, options, extra = data.sample, data.params, plan.options, dict(data.sample.extra)
     wet = (sample.target > 0) & (sample.s > 0)
     if "base" not in extra:
         level = np.where(wet.any(1), (wet * np.nan_to_num(sample.target)).sum(1) / wet.sum(1).clip(1), 1.0)
@@ -158,6 +157,7 @@ def complete(data: Corrected, consensus: np.ndarray | None, plan: Plan) -> None:
         params["dry_coefficients"] = found.repeat(len(plan.group) // len(group), 1)
         dry = dryness.probability(x, raw, extra["offset"], params)
         extra["dry"] = dry if consensus is None else dry.repeat(len(plan.group), 1)
+    return data._replace(sample=replace(sample, extra=extra))
 
 
 def _least_amount(sample: Sample) -> np.ndarray:
@@ -266,7 +266,7 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
         x -= shift
         bound(x, params, options.power)
         middle = components.consensus(x + shift, params, times)[:, None] if options.family == "gamma0" else None
-        weights, known, _, factor = components.about_consensus(x, params, times)
+        x, weights, known, _, factor = components.of(x, params, times)
         variance = np.where(factor > 0, factor, 1.0)[:, None]
         if middle is not None:  # without its better models, the consensus is less sure of rain too
             dry = dryness.tempered(dryness.probability(middle, np.ones_like(middle), offset, params), variance)
@@ -276,7 +276,7 @@ def distribution(params: Params, f: np.ndarray, times: Timeline, options: Option
         bound(x, params, options.power)
         if base is None and "predictor_range" in params:  # the spread follows the bounded forecast too
             raw = x.clip(0) ** (1 / (options.power or 1))
-        weights, known = components.lines(x, params)
+        x, weights, known, _, _ = components.of(x, params, times)
     predictor = np.fmax(_finish_means(x, raw, base, offset, params, options), 0)
     if "greatest_mean" in params:
         np.fmin(x, (params["greatest_mean"][:, None] / scale).clip(1e-100)[:, None], out=x)

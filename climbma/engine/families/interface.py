@@ -1,6 +1,6 @@
 """What a family is: a module with the names of `Family`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -13,13 +13,15 @@ from climbma.engine.families import FAMILIES
 from climbma.engine.options import Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan, Window
-from climbma.engine.sample import Corrected, Sample, counted
+from climbma.engine.sample import Corrected, Sample, counted, usable
 from climbma.engine.seasonal import terms_for
 from climbma.kernels.solver.problem import Problem
 
+Adjust = Callable[[np.ndarray, np.ndarray], None]
+
 
 class Family(Protocol):
-    """The steps from data to forecast. Arrays are (cell, model, time) or (cell, time), and may be overwritten."""
+    """The steps from data to forecast. Arrays are (cell, model, time) or (cell, time). Only a `Sample` is not overwritten."""
 
     PARAMETERS: Mapping[str, Parameter]
 
@@ -31,11 +33,11 @@ class Family(Protocol):
     def correct(self, sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
         """Fit each model on its own."""
 
-    def anomalies(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """The predictors and the observations on all rows, for a consensus. The sample's `z` may lack the dry ones."""
+    def anomalies(self, sample: Sample) -> Sample:
+        """The sample for a consensus, whose `z` has all rows. The family's own may lack the dry ones."""
 
-    def complete(self, data: Corrected, consensus: np.ndarray | None, plan: Plan) -> None:
-        """Add what else `solve` needs to components' means that lie about a consensus (cell, time)."""
+    def complete(self, data: Corrected, consensus: np.ndarray | None, plan: Plan) -> Corrected:
+        """With what else `solve` needs, for components' means that lie about a consensus (cell, time)."""
 
     def solve(self, data: Corrected, weights: np.ndarray, free: bool, plan: Plan) -> Params:
         """Fit the spread, and if `free` the weights: weights, log_likelihood, status and the spread's parameters."""
@@ -52,9 +54,7 @@ def family_of(options: Options) -> Family:
     return import_module(f"climbma.engine.families.{FAMILIES[options.family].module}")
 
 
-def sample_of(
-    block: Block, window: Window, plan: Plan, adjust: Callable[[np.ndarray, np.ndarray], None] | None = None
-) -> tuple[Sample, Params]:
+def sample_of(block: Block, window: Window, plan: Plan, adjust: Adjust | None = None) -> tuple[Sample, Params]:
     """A window's rows on the family's scale, and each cell's own climate. `adjust(f, rows)` may first change f."""
     terms = terms_for(window, plan)
     f, y, s = block.training(window, plan, terms > 0)
@@ -62,3 +62,16 @@ def sample_of(
         adjust(f, window.some_rows)
     sample, params = family_of(plan.options).sample(f, y, s.copy(), plan.times(window), terms, plan)
     return counted(sample, s[0]), params
+
+
+def shared_sample(
+    block: Block, window: Window, plan: Plan, adjust: Adjust | None = None, key: Hashable = None
+) -> tuple[Sample, Params, np.ndarray]:
+    """The `usable` sample, which approaches that are compared on one fold share. `key` tells `adjust` from others."""
+    options = plan.options
+    own = [
+        getattr(options, name)
+        for name in ("family", "power", "startup_speed", "preset", "over", "half_life", "missing")
+    ]
+    key = window.key, terms_for(window, plan), key, options.bias in ("additive", "none"), *own
+    return block.latest("sample", key, lambda: usable(*sample_of(block, window, plan, adjust), block, plan))

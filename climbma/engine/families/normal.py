@@ -7,7 +7,7 @@ from climbma.engine import components, seasonal
 from climbma.engine.bounds import bound
 from climbma.engine.distribution import Normals
 from climbma.engine.lines import PARAMETERS as LINE
-from climbma.engine.lines import corrected, line, pair_sums
+from climbma.engine.lines import corrected, line
 from climbma.engine.options import Options
 from climbma.engine.plan import Effort, Params, Plan
 from climbma.engine.sample import Corrected, Sample
@@ -37,17 +37,17 @@ def sample(
 
 
 def correct(sample: Sample, active: np.ndarray, plan: Plan, shape: tuple[int, ...]) -> Corrected:
-    sums = pair_sums(sample)
-    params = line(merge_groups(sums * active[..., None], plan.group), active, plan, shape)
-    return corrected(sample, active, params, sums, plan)
+    params = line(merge_groups(sample.sums * active[..., None], plan.group), active, plan, shape)
+    return corrected(sample, active, params, plan)
 
 
-def anomalies(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    return sample.x, sample.z
+def anomalies(sample: Sample) -> Sample:
+    return sample
 
 
-def complete(data: Corrected, consensus: np.ndarray | None, plan: Plan) -> None:
+def complete(data: Corrected, consensus: np.ndarray | None, plan: Plan) -> Corrected:
     """The means are all that this family needs."""
+    return data
 
 
 def kernel_family(
@@ -72,6 +72,8 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan) -> Param
 
     if options.variance == "common":
         alone = _alone(data, given) & (not effort.trace)
+        if not (free or alone.all() or effort.trace):
+            theta = np.minimum(_moment_start(data, given, family.unit), family.most)[:, None]
         every = [(w * ~alone[:, None], theta) for w in starts]
         # With no prior and more models than rows, each row can find its own: a second maximum, with a small sigma.
         if free and not options.prior and options.starts == "auto" and data.mean.shape[2] < data.mean.shape[1]:
@@ -121,6 +123,13 @@ def at_spread(
     return kernel_family(data, problem, unit, unit), problem._replace(slot=np.arange(len(plan.group))), theta
 
 
+def _moment_start(data: Corrected, weights: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """A theta near the best for fixed weights, which saves a third of the solver's passes."""
+    sample, variance = data.sample, np.empty_like(unit)
+    normal.moment_variance(sample.target, sample.s, data.mean, weights, np.empty((2, sample.s.shape[1])), variance)
+    return np.where(variance > 0.2 * unit, -np.log(np.fmax(variance / unit, 0.2)), 0.5)
+
+
 def _alone(data: Corrected, weights: np.ndarray) -> np.ndarray:
     """The cells where one model has all the weight, and no gap for another to fill."""
     weighted = weights > 0
@@ -161,12 +170,6 @@ def _own_variance(data: Corrected, plan: Plan) -> np.ndarray:
 def distribution(params: Params, f: np.ndarray, times: Timeline, options: Options) -> Normals:
     offset, scale = seasonal.new_anomalies(f, times, params) if "obs_cycle" in params else (0.0, 1.0)
     bound(f, params)
-    sigma = params["sigma"].reshape(len(f), -1)
-    if not components.has_consensus(params):
-        weights, known = components.lines(f, params)
-        return Normals(weights, f, sigma, offset, scale * known)
-    found = components.about_consensus(f, params, times)
-    centre, widening = np.nan_to_num(found.centre), np.sqrt(np.where(found.variance > 0, found.variance, 1.0))
-    f -= centre[:, None]
-    f /= widening[:, None]
-    return Normals(found.weights, f, sigma, offset + scale * centre, scale * widening * found.known)
+    found, sigma = components.of(f, params, times), params["sigma"].reshape(len(f), -1)
+    widening = np.sqrt(np.where(found.variance > 0, found.variance, 1.0)) if components.has_consensus(params) else None
+    return Normals(found.weights, found.means, sigma, offset, scale * found.known, widening)

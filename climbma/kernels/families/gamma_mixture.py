@@ -94,7 +94,16 @@ def _cumulate(mixture: GammaMixture, cell: int, start: int, x: np.ndarray, sums:
 
 
 @implements(quantiles.bracket, GammaMixture)
-def _bracket(mixture: GammaMixture, cell: int, start: int, level: float, z: float, n: int, bounds: np.ndarray) -> None:
+def _bracket(
+    mixture: GammaMixture,
+    cell: int,
+    start: int,
+    level: float,
+    z: float,
+    n: int,
+    bounds: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
     """The guess is the quantile of one gamma with the mean and variance of the mixture's wet part."""
     for t in range(n):
         wet = first = second = reach = 0.0

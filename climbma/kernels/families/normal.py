@@ -119,6 +119,25 @@ def _restrain(
 
 
 @outer_kernel
+def moment_variance(
+    target: np.ndarray, s: np.ndarray, mean: np.ndarray, weights: np.ndarray, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    """The variance (cell,) at which a mixture with these weights is as wide as its mean's errors. `scratch` is (2, time)."""
+    first, second = scratch[0], scratch[1]
+    for cell in range(len(target)):
+        y, weight, total, size = target[cell], s[cell], 0.0, 0.0
+        scratch.fill(0.0)
+        for k in range(mean.shape[1]):
+            row, w = mean[cell, k], weights[cell, k]
+            for t in range(len(y) if w > 0 else 0):
+                first[t], second[t] = first[t] + w * (y[t] - row[t]), second[t] + w * (y[t] - row[t]) ** 2
+        for t in range(len(y)):
+            known, value = first[t] == first[t], weight[t] * (2 * first[t] ** 2 - second[t])
+            total, size = total + (value if known else 0.0), size + (weight[t] if known else 0.0)
+        out[cell] = total / size
+
+
+@outer_kernel
 def solve_normal(family: Normal, problem: Problem, solution: Solution, work: Work) -> None:
     """The solver, compiled for this family."""
     em.maximise(family, problem, solution, work)

@@ -23,13 +23,11 @@ class NormalMixture(NamedTuple):
 
 
 @kernel
-def arrange(
-    weights: np.ndarray, means: np.ndarray, unit: np.ndarray, centre: np.ndarray, width: np.ndarray, out: NormalMixture
-) -> None:
+def arrange(weights: np.ndarray, means: np.ndarray, centre: np.ndarray, width: np.ndarray, out: NormalMixture) -> None:
     """Fill `out` with the mixtures (cell, model, time) about `centre`, in units of `width`.
 
     The centre is the component nearest to zero, so that a wild one costs the others no digits.
-    The width is the cell's `unit`, or the rounding of the centre if that is more. Where `out` has a single row,
+    The width is raised to the rounding of the centre, if that is more. Where `out` has a single row,
     the cells stand in it one after another, so that vector loops stay long however short the record.
     """
     cells, members, times = means.shape
@@ -46,7 +44,7 @@ def arrange(
                 middle[t] = mean if (flat_w[source + t] > 0) & (abs(mean) < abs(middle[t])) else middle[t]
         for t in range(times):
             middle[t] = middle[t] if middle[t] < np.inf else 0.0
-            own[t] = larger(unit[cell], 1e-14 * abs(middle[t]) + 1e-100)
+            own[t] = larger(own[t], 1e-14 * abs(middle[t]) + 1e-100)
             inverse[t] = 1 / own[t]
         first = cell * times if len(out.mean) == 1 else cell * members * length
         for k in range(members):
@@ -71,23 +69,56 @@ def _cumulate(mixture: NormalMixture, cell: int, start: int, x: np.ndarray, sums
 
 
 @implements(quantiles.bracket, NormalMixture)
-def _bracket(mixture: NormalMixture, cell: int, start: int, level: float, z: float, n: int, bounds: np.ndarray) -> None:
-    """The quantile lies among those of the components. The guess is their weighted mean, widened by their spread."""
+def _bracket(
+    mixture: NormalMixture,
+    cell: int,
+    start: int,
+    level: float,
+    z: float,
+    n: int,
+    bounds: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """The quantile lies among those of the components. The guess is Cornish and Fisher's, from four moments."""
     guess, low, high = bounds[GUESS], bounds[LOW], bounds[HIGH]
+    second, third, fourth = scratch[0], scratch[1], scratch[2]
     for t in range(n):
-        guess[t], low[t], high[t] = 0.0, 1e200, -1e200
+        guess[t], low[t], high[t], second[t], third[t], fourth[t] = 0.0, 1e200, -1e200, 0.0, 0.0, 0.0
     for k in range(mixture.sigma.shape[1]):
         w, mean, sigma = mixture.weights[cell, k, start:], mixture.mean[cell, k, start:], mixture.sigma[cell, k]
         for t in range(n):
             own = mean[t] + z * sigma
-            guess[t] += w[t] * own
+            guess[t] += w[t] * mean[t]
             low[t], high[t] = (
                 smaller(own if w[t] > 0 else 1e200, low[t]),
                 larger(own if w[t] > 0 else -1e200, high[t]),
             )
-    lean = 0.06 * smaller(larger(z, -3.0), 3.0)
+    for k in range(mixture.sigma.shape[1]):
+        w, mean, v = mixture.weights[cell, k, start:], mixture.mean[cell, k, start:], mixture.sigma[cell, k] ** 2
+        for t in range(n):
+            apart = mean[t] - guess[t]
+            square = apart * apart
+            second[t] += w[t] * (square + v)
+            third[t] += w[t] * apart * (square + 3 * v)
+            fourth[t] += w[t] * (square * (square + 6 * v) + 3 * v * v)
+    c = smaller(larger(z, -3.0), 3.0)
     for t in range(n):
-        guess[t] = smaller(larger(guess[t] + lean * (high[t] - low[t]), low[t]), high[t])
+        spread = math.sqrt(second[t])
+        inverse = 1 / spread
+        skew, excess = third[t] * inverse**3, fourth[t] * inverse**4 - 3
+        lean = skew * (c * c - 1) / 6 + excess * c * (c * c - 3) / 24 - skew * skew * c * (2 * c * c - 5) / 36
+        guess[t] = smaller(larger(guess[t] + spread * (z + smaller(larger(lean, -0.3), 0.3)), low[t]), high[t])
+
+
+@kernel
+def standardise(apart: np.ndarray, width: np.ndarray, out: np.ndarray) -> None:
+    """Lay out distances from the centre (cell, time) as `arrange` does the means. NaN stays, and infinity is finite."""
+    given, unit, rows, used = apart.reshape(-1), width.reshape(-1), len(out), apart.size // len(out)
+    for row in range(rows):
+        values, widths, z = given[row * used :], unit[row * used :], out[row]
+        for t in range(used):
+            z[t] = smaller(1e120, larger(-1e120, values[t] / widths[t]))
+        z[used:].fill(0.0)
 
 
 @kernel
@@ -109,7 +140,8 @@ def normal_crps(mixture: NormalMixture, y: np.ndarray, out: np.ndarray) -> None:
     for cell in range(cells):
         for start in range(0, times, SPAN):
             crps, observed = out[cell, start : start + SPAN], y[cell, start:]
-            crps.fill(0.0)
+            for t in range(len(crps)):
+                crps[t] = 0 * observed[t]
             for k in range(members):
                 w, mean, sigma = mixture.weights[cell, k, start:], mixture.mean[cell, k, start:], mixture.sigma[cell, k]
                 inverse = 1 / sigma
@@ -142,7 +174,7 @@ def normal_log_density(mixture: NormalMixture, y: np.ndarray, out: np.ndarray, t
             for t in range(times):
                 total[t] += w[t] * inverse * exp(smaller(-0.5 * ((observed[t] - mean[t]) * inverse) ** 2 - peak[t], 0))
         for t in range(times):
-            peak[t] += log(total[t]) - LOG_ROOT_2PI
+            peak[t] += log(total[t]) - LOG_ROOT_2PI + 0 * observed[t]
 
 
 @kernel

@@ -20,7 +20,9 @@ def cumulate(mixture: Any, cell: int, start: int, x: np.ndarray, sums: np.ndarra
     raise NotImplementedError
 
 
-def bracket(mixture: Any, cell: int, start: int, level: float, z: float, n: int, bounds: np.ndarray) -> Any:
+def bracket(
+    mixture: Any, cell: int, start: int, level: float, z: float, n: int, bounds: np.ndarray, scratch: np.ndarray
+) -> Any:
     """Hook: fill `bounds` for n times. `z` is the standard normal's quantile at `level`."""
     raise NotImplementedError
 
@@ -33,7 +35,7 @@ def fill_cdf(mixture: Any, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) 
             row = x[cell, start : start + SPAN]
             cumulate(mixture, cell, start, row, scratch[:3])
             for t in range(len(row)):
-                out[cell, start + t] = smaller(scratch[CDF, t], 1.0)
+                out[cell, start + t] = smaller(scratch[CDF, t], 1.0) + 0 * row[t]
 
 
 @helper
@@ -46,7 +48,7 @@ def fill_quantile(mixture: Any, level: float, z: float, out: np.ndarray, scratch
         for start in range(0, out.shape[1], SPAN):
             n = min(SPAN, out.shape[1] - start)
             x = bounds[GUESS, :n]
-            bracket(mixture, cell, start, level, z, n, bounds)
+            bracket(mixture, cell, start, level, z, n, bounds, sums)
             unfinished = 0
             for t in range(n):
                 unfinished += low[t] < high[t]

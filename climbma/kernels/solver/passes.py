@@ -10,13 +10,13 @@ from climbma.kernels.special import log
 
 
 @helper
-def _add_gram(rows: np.ndarray, first: int, count: int, n: int, sign: float, gram: np.ndarray) -> None:
+def add_gram(rows: np.ndarray, first: int, count: int, n: int, sign: float, gram: np.ndarray) -> None:
     """Add the rows' inner products to the lower triangle, two rows by four at a time to keep them in registers."""
     for i in range(first - first % 2, count, 2):
         a, b = rows[i], rows[i + 1]
         for j in range(first - first % 4, i + 1, 4):
             p, q, r, s = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
-            ap = aq = ar = az = bp = bq = br = bz = np.float32(0)
+            ap = aq = ar = az = bp = bq = br = bz = rows.dtype.type(0)
             for t in range(n):
                 ap, aq, ar, az = ap + a[t] * p[t], aq + a[t] * q[t], ar + a[t] * r[t], az + a[t] * s[t]
                 bp, bq, br, bz = bp + b[t] * p[t], bq + b[t] * q[t], br + b[t] * r[t], bz + b[t] * s[t]
@@ -58,7 +58,7 @@ def _add_curvature(work: Work, start: int, n: int, free_weights: bool) -> None:
         row, g = work.rows[k], work.density[k]
         for t in range(n):
             row[t] = root[t] * g[t] + 1e-15
-    _add_gram(work.rows, 0 if free_weights else members, members + parameters, n, 1.0, work.gram)
+    add_gram(work.rows, 0 if free_weights else members, members + parameters, n, 1.0, work.gram)
 
 
 @helper
@@ -84,7 +84,7 @@ def rescale(work: Work, start: int, n: int, curved: bool) -> float:
             row, g, used = work.rows[k], work.density[min(k, members - 1)], k < members
             for t in range(n):
                 row[t] = root[t] * g[t] if used else 0.0
-        _add_gram(work.rows, 0, members, n, -1.0, work.gram)
+        add_gram(work.rows, 0, members, n, -1.0, work.gram)
     return log_likelihood
 
 

@@ -1,28 +1,30 @@
 """The steps of the consensus, in the region and in each cell."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from climbma.approaches import HELD_EQUAL
 from climbma.approaches.bma.approach import WINDOWS, Bma
 from climbma.approaches.bma.consensus import regression, smoothing
 from climbma.approaches.bma.consensus.neighbours import among, to_cells
-from climbma.approaches.bma.consensus.prior import average_by, prior_of
-from climbma.approaches.bma.consensus.regression import Record, ratio
+from climbma.approaches.bma.consensus.prior import average_by, prior_of, trends
+from climbma.approaches.bma.consensus.regression import ratio
 from climbma.common.timeline import Timeline
 from climbma.engine import components
 from climbma.engine.approach import Approach
 from climbma.engine.block import Block
 from climbma.engine.bounds import fit_bounds
 from climbma.engine.distribution import Distribution
-from climbma.engine.families.interface import family_of, sample_of
+from climbma.engine.families.interface import family_of, sample_of, shared_sample
 from climbma.engine.options import PRESETS, Options
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan, Window
-from climbma.engine.sample import Corrected, Sample, usable, with_outcome
-from climbma.kernels import bias, consensus
+from climbma.engine.sample import Corrected, Sample, pair_sums, usable, with_outcome
 from climbma.kernels.bias import WEIGHT, XX, XY, X, Y
+from climbma.kernels.components import monthly_errors
 from climbma.kernels.layout import gather
 
 SPACING = 100.0  # km between anchors: nearer cells tell little more
@@ -46,6 +48,7 @@ class Consensus(Approach):
     options = (WINDOWS - {"over"}) | {"families", "model_prior", *choices}
     ignores = Bma.ignores
     weighs = True
+    held_equal: ClassVar[str | None] = HELD_EQUAL
 
     def suits(self, options: Options) -> bool:
         return super().suits(options) and not Bma.options.intersection(self.refused(options))
@@ -63,28 +66,32 @@ class Consensus(Approach):
         observed = np.isfinite(anchors.y[:, window.rows]).any(0)  # other rows would only move the blocks of time
         window = window.where(observed, window.whole_rows) if observed.any() else window
         summary = smoothing.survey(anchors, window, plan)
-        cells = _Cells(anchors, window, plan, summary)
+        blend = partial(smoothing.blend_training, anchors, plan, summary)
+        cells = _Cells(usable(*sample_of(anchors, window, plan, blend), anchors, plan), window, plan, keep=True)
         around = average_by(among(anchors).borrowing, (cells.record.size > 0) * 1.0)
-        prior = prior_of(cells.record, around, self.weighs) | {"wet_slope": np.zeros(len(anchors.f))}
-        if cells.has_dry_rows:
-            change, dry, wet = cells.on_wet_rows(regression.fit(cells.record, prior, cells.active, plan)[0])
+        prior = prior_of(cells.record, cells.series, around, self.weighs) | {"wet_slope": np.zeros(len(anchors.f))}
+        if not plan.effort.weights_only and cells.years is not None:
+            prior |= trends(cells.record, cells.series, np.sqrt(cells.sample.s), prior, around)
+        if not plan.effort.weights_only and cells.has_dry_rows:
+            change, dry, wet = cells.on_wet_rows(cells.fit(prior)[0])
             prior["wet_slope"] = ratio(around(change * wet[:, WEIGHT] * dry), around(wet[:, WEIGHT] * dry**2))
         return summary | prior
 
     def train(self, block: Block, window: Window, plan: Plan, summary: Params) -> Params:
-        cells, nearest = _Cells(block, window, plan, summary), to_cells(block)
+        blend = partial(smoothing.blend_training, block, plan, summary)
+        found = shared_sample(block, window, plan, blend, smoothing.key(summary))
+        key = id(found[0]), plan.group.tobytes(), plan.belief.tobytes()  # the cells keep their sample alive
+        cells, nearest = block.latest("consensus", key, lambda: _Cells(found, window, plan)), to_cells(block)
         prior = {name: nearest(values) for name, values in summary.items() if name not in smoothing.PARAMETERS}
+        params, leverage = cells.fit(prior)
         if plan.effort.weights_only:
-            b = regression.coefficients(cells.record, prior)
-            return {"weights": regression.weights_of(b, cells.record, cells.active, plan)[1]}
-        params, leverage = regression.fit(cells.record, prior, cells.active, plan)
+            return {"weights": params["weights"]}
         if cells.has_dry_rows:
             params |= cells.for_amounts(params, prior["wet_slope"])
-        data = cells.corrected(params, leverage)
-        family = family_of(plan.options)
-        family.complete(data, cells.consensus(cells.x, params) if plan.options.bounded else None, plan)
-        found = family.solve(data, params["weights"], False, plan) | {"weights": params["weights"]}
-        return with_outcome(cells.climate | data.params, found, cells.sample, cells.active, block, window)
+        family, data = family_of(plan.options), cells.corrected(params, leverage)
+        data = family.complete(data, cells.consensus(cells.every.x, params) if cells.has_dry_rows else None, plan)
+        solution = family.solve(data, params["weights"], False, plan) | {"weights": params["weights"]}
+        return with_outcome(cells.climate | data.params, solution, cells.sample, cells.active, block, window)
 
     def predictors(self, block: Block, rows: np.ndarray, plan: Plan, summary: Params) -> np.ndarray:
         smoothing.blend_new(f := gather(block.f, rows), rows, block, plan, summary)
@@ -98,19 +105,23 @@ class Consensus(Approach):
 class _Cells:
     """Some cells' training data, with smoothed fields mixed in and the seasonal cycle taken out."""
 
-    def __init__(self, block: Block, window: Window, plan: Plan, summary: Params) -> None:
-        found = sample_of(block, window, plan, lambda f, rows: smoothing.blend_training(f, rows, block, plan, summary))
-        self.sample, self.climate, self.active = usable(*found, block, plan)
+    def __init__(
+        self, found: tuple[Sample, Params, np.ndarray], window: Window, plan: Plan, keep: bool = False
+    ) -> None:
+        self.sample, self.climate, self.active = found
         self.plan, self.times = plan, _times(self.sample, window, plan)
-        self.x, self.z = family_of(plan.options).anomalies(self.sample)
+        self.every = family_of(plan.options).anomalies(self.sample)
         long = self.times.calendar and np.ptp(self.times.position) > TREND_YEARS
-        years = self.times.position if long else None
-        self.record: Record = regression.standardise(self.x, self.z, self.sample.s, self.active, years, plan)
+        self.years = self.times.position if long else None
+        self.record, self.series = regression.standardise(self.every, self.active, self.years, plan, keep)
 
     @property
     def has_dry_rows(self) -> bool:
         """Whether the family fits its amounts to only some of the rows."""
-        return self.z is not self.sample.z
+        return self.every is not self.sample
+
+    def fit(self, prior: Params) -> tuple[Params, np.ndarray]:
+        return regression.fit(self.record, prior, self.active, self.years, self.plan)
 
     def consensus(self, x: np.ndarray, params: Params) -> np.ndarray:
         return components.consensus(x, params, self.times)
@@ -118,8 +129,7 @@ class _Cells:
     def on_wet_rows(self, params: Params) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """How much steeper the line on the consensus is on wet rows, the share of dry rows, and the wet rows' sums."""
         wet, every = (
-            _sums(self.consensus(x, params), z, self.sample.s)
-            for x, z in ((self.sample.x, self.sample.z), (self.x, self.z))
+            pair_sums(self.consensus(own.x, params)[:, None], own.z, own.s)[:, 0] for own in (self.sample, self.every)
         )
         dry = 1 - ratio(wet[:, WEIGHT], every[:, WEIGHT])
         return (ratio(wet[:, XY], wet[:, XX]) - ratio(every[:, XY], every[:, XX])) * (dry > 0), dry, wet
@@ -137,18 +147,18 @@ class _Cells:
 
     def corrected(self, params: Params, leverage: np.ndarray) -> Corrected:
         """The components' means as they would be without each row, with the parameters of the error's course."""
-        sample, mean = self.sample, self.sample.x.copy()
-        found = components.about_consensus(mean, params, self.times)
-        s = sample.s * np.isfinite(sample.z)
-        residual = np.where(s > 0, sample.z - found.centre, 0) / (1 - leverage[:, None])
-        consensus.left_out(mean, found.weights, residual * leverage[:, None])
-        error, usual = (ratio((s * values).sum(1), s.sum(1)) for values in (residual**2, found.variance))
+        sample, models = self.sample, self.active.shape[1]
+        found = components.left_out(sample.x, params, self.times, sample.z, leverage)
         terms = self.climate["obs_scale"].shape[1] if "obs_scale" in self.climate else 1
-        cycle = _by_month(ratio(residual**2, error[:, None]), s, self.times, terms)
-        params = params | fit_bounds(sample.x, sample.z, sample.s, self.plan.options)
+        monthly_errors(sample.z, sample.s, found, self.times.bins(terms), months := np.zeros((len(leverage), 3, terms)))
+        size, squares, variance = np.einsum("cim->ic", months)
+        error, usual = ratio(squares, size), ratio(variance, size)
+        cycle = _by_month(ratio(months[:, 1], error[:, None]), months[:, 0])
+        params = params | fit_bounds(sample, self.plan.options)
         params["error_cycle"] = cycle / np.where(usual > 0, usual, 1.0)[:, None]
-        sums = _sums(sample.z, sample.z, sample.s)[:, None].repeat(mean.shape[1], 1)
-        return Corrected(sample, self.active, params, mean, error[:, None].repeat(mean.shape[1], 1), sums)
+        sums = pair_sums(sample.z[:, None], sample.z, sample.s).repeat(models, 1)
+        error = (error / (1 - leverage) ** 2)[:, None].repeat(models, 1)
+        return Corrected(sample, self.active, params, found.means, error, sums)
 
 
 def _times(sample: Sample, window: Window, plan: Plan) -> Timeline:
@@ -157,13 +167,7 @@ def _times(sample: Sample, window: Window, plan: Plan) -> Timeline:
     return times if len(times) == sample.s.shape[1] else times[plan.sample_weights(window) > 0]
 
 
-def _sums(x: np.ndarray, z: np.ndarray, s: np.ndarray) -> np.ndarray:
-    bias.pair_sums(x[:, None], z, s, sums := np.empty((len(x), 1, 7)))
-    return sums[:, 0]
-
-
-def _by_month(squares: np.ndarray, s: np.ndarray, times: Timeline, terms: int) -> np.ndarray:
+def _by_month(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each month's mean (cell, month) of values whose mean is 1, pulled towards its neighbours' and towards 1."""
-    near = 2 * np.eye(terms) + np.roll(np.eye(terms), 1, 0) + np.roll(np.eye(terms), -1, 0)
-    months = near[times.bins(terms)]
-    return ((squares * s) @ months + MONTH_ROWS) / (s @ months + MONTH_ROWS)
+    sums, sizes = (2 * own + np.roll(own, 1, 1) + np.roll(own, -1, 1) + MONTH_ROWS for own in (sums, sizes))
+    return sums / sizes

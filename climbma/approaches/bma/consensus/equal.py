@@ -11,6 +11,7 @@ class EqualConsensus(Consensus):
     title = "the equally weighted consensus"
     description = "The equally weighted consensus is BMA with its weights held equal, and all else fitted as usual."
     weighs = False
+    held_equal = None
 
     def survey(self, anchors: Block, window: Window, plan: Plan) -> Params:
         summary = super().survey(anchors, window, plan)

@@ -10,12 +10,11 @@ from climbma.approaches.bma.consensus.regression import ratio
 from climbma.engine.block import Block
 from climbma.engine.families.gamma import nonnegative
 from climbma.engine.families.interface import sample_of
-from climbma.engine.lines import pair_sums
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan, Window
-from climbma.kernels import consensus
 from climbma.kernels.bias import WEIGHT, XX, XY, YY
 from climbma.kernels.layout import gather
+from climbma.kernels.smoothing import blend, candidates
 
 SHARES = np.array([0, 0.5, 0.8, 1])  # of the smoothed field in a predictor, all equally likely beforehand
 LEAST_SHARE = 0.01  # less is not worth the work
@@ -34,11 +33,12 @@ def survey(anchors: Block, window: Window, plan: Plan) -> Params:
     if among(anchors).smoothing is None:
         return {}
     rows = window.some_rows
-    own, (wide, cover) = _checked(gather(anchors.f, rows), plan), _training_fields(anchors, plan)
-    climate, candidates = _climate(own), _candidates(own, gather(wide, rows))
+    wide, cover = _training_fields(anchors, plan)
+    own, climate = _checked(gather(anchors.f, rows), plan), np.empty((*wide.shape[:2], 3))
+    candidates(own, gather(wide, rows), SHARES, climate, mixed := np.empty((len(own), len(SHARES), len(rows))))
     normal = replace(plan, options=plan.options.but(family="normal"))
     blank = anchors.with_forecasts(np.empty((len(own), len(SHARES), wide.shape[2])))
-    sums = pair_sums(sample_of(blank, window, normal, lambda f, rows: np.copyto(f, candidates))[0])
+    sums = sample_of(blank, window, normal, lambda f, rows: np.copyto(f, mixed))[0].sums
     correlation, size = ratio(sums[..., XY], np.sqrt(sums[..., XX] * sums[..., YY])), sums[..., WEIGHT]
     means = average_by(among(anchors).borrowing, np.where(size.any(1), 1.0, 0.0))(np.stack([correlation, size], 1))
     evidence = -0.5 * means[:, 1] * np.log(1 - means[:, 0].clip(0, 0.9999) ** 2)
@@ -50,15 +50,20 @@ def survey(anchors: Block, window: Window, plan: Plan) -> Params:
     return {"smoothing": share * (share > LEAST_SHARE), "anchor_climate": climate}
 
 
-def blend_training(f: np.ndarray, rows: np.ndarray, block: Block, plan: Plan, summary: Params) -> None:
+def key(summary: Params) -> bytes | None:
+    """What tells the blend from others: None if it changes nothing."""
+    return summary["smoothing"].tobytes() if "smoothing" in summary and summary["smoothing"].any() else None
+
+
+def blend_training(block: Block, plan: Plan, summary: Params, f: np.ndarray, rows: np.ndarray) -> None:
     """Mix the smoothed fields into f, which is a working copy of the block's forecasts at these rows."""
-    if "smoothing" in summary and summary["smoothing"].any():
+    if key(summary):
         _blend(f, _training_fields(block.anchors or block, plan)[0], rows, block, plan, summary)
 
 
 def blend_new(f: np.ndarray, rows: np.ndarray, block: Block, plan: Plan, summary: Params) -> None:
     """The same for new model output, in which an anchor may be missing or wild."""
-    if "smoothing" in summary and summary["smoothing"].any():
+    if key(summary):
         anchors, climate = block.anchors or block, summary["anchor_climate"]
         wide = anchors.once((rows.tobytes(), climate.tobytes()), lambda: _new_fields(anchors, rows, climate, plan))
         _blend(f, wide, np.arange(len(rows)), block, plan, summary)
@@ -66,7 +71,7 @@ def blend_new(f: np.ndarray, rows: np.ndarray, block: Block, plan: Plan, summary
 
 def _blend(f: np.ndarray, wide: np.ndarray, rows: np.ndarray, block: Block, plan: Plan, summary: Params) -> None:
     nearest = to_cells(block)
-    consensus.blend(_checked(f, plan), wide, rows.astype(np.uint64), *nearest, nearest(summary["smoothing"]))
+    blend(_checked(f, plan), wide, rows.astype(np.uint64), *nearest, nearest(summary["smoothing"]))
 
 
 def _checked(f: np.ndarray, plan: Plan) -> np.ndarray:
@@ -92,25 +97,3 @@ def _new_fields(anchors: Block, rows: np.ndarray, climate: np.ndarray, plan: Pla
     f, reach = _checked(gather(anchors.f, rows), plan), REACH * (greatest - least)
     wide = _smoothed(f.clip(least - reach, greatest + reach) - mean, anchors)[0] + _smoothed(mean, anchors)[0]
     return wide.clip(0) if plan.options.bounded else wide
-
-
-def _climate(f: np.ndarray) -> np.ndarray:
-    return np.stack([_mean(f, 2), np.fmin.reduce(f, 2), np.fmax.reduce(f, 2)], 2)
-
-
-def _mean(values: np.ndarray, axis: int) -> np.ndarray:
-    """Of the values that exist."""
-    if not np.isnan(total := values.sum(axis)).any():
-        return total / values.shape[axis]
-    count = np.isfinite(values).sum(axis)
-    return np.nansum(values, axis) / np.where(count > 0, count, np.nan)
-
-
-def _candidates(own: np.ndarray, wide: np.ndarray) -> np.ndarray:
-    """The mean (anchor, share, time) of the standardised models with each of `SHARES`. Both are overwritten."""
-    wide += 0 * own
-    own -= _mean(own, 2)[..., None]
-    wide -= _mean(wide, 2)[..., None]
-    scale = ratio(np.ones(1), np.sqrt(_mean(own**2, 2)))[..., None]
-    own, wide = _mean(own * scale, 1), _mean(wide * scale, 1)
-    return own[:, None] + SHARES[:, None] * (wide - own)[:, None]
