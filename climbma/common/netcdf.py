@@ -119,7 +119,7 @@ def as_stored(data: xr.Dataset, *, compress: bool = True, chunk_values: int = _C
     """A result with climbma's version and format version, and each variable's encoding.
 
     It keeps to what CF 1.8 and CDO both accept: time or its like is the record dimension and comes first, labels are
-    character arrays, and integers have at most 32 bits.
+    character arrays, and integers have at most 32 bits. Work in progress, which it need not `compress`, is stored plainly.
     """
     data = data.transpose(*_record(data), ...).copy()
     if "time" in data.dims and data["time"].dtype.kind == "i" and data["time"].attrs.get("long_name") == "year":
@@ -149,9 +149,10 @@ def as_stored(data: xr.Dataset, *, compress: bool = True, chunk_values: int = _C
             variable.attrs |= {"standard_name": "time", "axis": "T"}
         if name in data.dims:
             variable.encoding["_FillValue"] = None
-        elif variable.ndim and variable.size and variable.dtype.kind in "biuf":
+        elif variable.ndim and variable.size and variable.dtype.kind in "biuf" and (compress or variable.chunks):
             variable.encoding |= {"zlib": compress, "complevel": 1, "shuffle": True}
             variable.encoding["chunksizes"] = _chunk_shape(variable, chunk_values)
+    data.encoding = {"unlimited_dims": _record(data) if compress else []}
     return data
 
 
@@ -219,7 +220,7 @@ def write_stored(data: xr.Dataset, path: Path, *, compute: bool = True) -> None:
     with ExitStack() as stack:
         stack.callback(close)
         with NETCDF_LOCK, _small_caches():
-            data.dump_to_store(store, writer=writer, unlimited_dims=_record(data))
+            data.dump_to_store(store, writer=writer, unlimited_dims=data.encoding["unlimited_dims"])
         if other_processes:
             close()
         if lazy:

@@ -47,7 +47,10 @@ class Block:
 
     def at(self, rows: np.ndarray) -> "Block":
         """The block as new model output at some of its times."""
-        own = self.latest("rows", rows.tobytes(), lambda: self._with(gather(self.f, rows), self.y[:, :0]))
+        every = np.array_equal(rows, np.arange(self.f.shape[2]))
+        own = self.latest(
+            "rows", rows.tobytes(), lambda: self._with(self.f if every else gather(self.f, rows), self.y[:, :0])
+        )
         return replace(own, anchors=self.anchors and self.anchors.at(rows))
 
     def seen_by(self, window: Window, most: int = 1) -> "Block":

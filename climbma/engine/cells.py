@@ -4,7 +4,6 @@ import math
 import uuid
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from operator import getitem
 from typing import Any, NamedTuple
 
 import dask
@@ -47,8 +46,8 @@ def map_cells(
     """Apply `function(arrays, shape)` to every cell. Dask input stays lazy.
 
     Every dimension outside `core` is a cell dimension. Each array arrives as (cell, its core dimensions in the order
-    of `core`), and the function returns {name: (dimensions after the cell's, array)}. It is also called once on a
-    cell of NaN, to learn those. With a `halo`, each block reaches that many cells past its own along the horizontal
+    of `core`), and the function returns {name: (dimensions after the cell's, array)}. For dask it is also called once
+    on a cell of NaN, to learn those. With a `halo`, each block reaches that many cells past its own along the horizontal
     axes, and `shape` is its extent along them. `shared` objects arrive among the arrays, as they are. The result takes
     its coordinates from the inputs.
     """
@@ -61,47 +60,31 @@ def map_cells(
         variables, interior = _with_halos(variables, first, horizontal, core, halo)
     cores = {name: [dim for dim in core if dim in variable.dims] for name, variable in variables.items()}
 
-    empty = {
-        name: np.full((1, *(v.sizes[dim] for dim in cores[name])), np.nan if v.dtype.kind == "f" else 0, v.dtype)
-        for name, v in variables.items()
-    }
-    layout = function(empty | {name: own.stand_in for name, own in shared.items()}, (1,) * len(horizontal))
-    sizes = {dim: size for dims, array in layout.values() for dim, size in zip(dims, array.shape[1:], strict=True)}
-    if taken := [dim for dim in sizes if dim not in core and any(dim in v.dims for v in variables.values())]:
-        raise InputError(
-            f"The result has a dimension {taken[0]!r} of its own, and so has the input. "
-            f"Rename the input's: .rename({taken[0]}='another name')."
-        )
-    if taken := [name for name in layout if name not in core and name in first.dims]:
-        raise InputError(
-            f"The result has a variable {taken[0]!r}, and the input a dimension of that name. "
-            f"Rename the input's: .rename({taken[0]}='another name')."
-        )
-    # An output that is shorter than the inputs along one of their dimensions goes by another name for it meanwhile.
-    alias = {dim: f"{dim} out" if first.sizes.get(dim, size) != size else dim for dim, size in sizes.items()}
-    ranks = {name: len(dims) for name, dims in cores.items()}
-    run: Callable[..., Any] = partial(_in_batches, function, ranks, len(horizontal), batch, list(shared))
+    ranks, layout = {name: len(dims) for name, dims in cores.items()}, Outputs()
+    dims = {dim for variable in variables.values() for dim in variable.dims if dim not in core}
+    checked = partial(_checked, function, dims, set(first.dims) - set(core))
+    run: Callable[..., Any] = partial(_in_batches, checked, ranks, len(horizontal), batch, list(shared))
     whole = [own.value for own in shared.values()]
     if lazy or horizontal:
-        run = partial(_on_chunks, run, list(ranks.values()), [array[0] for _, array in layout.values()], whole)
-    else:
-        run = partial(run, whole)
-    results = xr.apply_ufunc(
-        run,
-        *variables.values(),
-        input_core_dims=list(cores.values()),
-        output_core_dims=[[alias[dim] for dim in dims] for dims, _ in layout.values()],
-        dask="allowed",
-        keep_attrs=False,
-    )
-    results = results if isinstance(results, tuple) else (results,)
+        empty = {
+            name: np.full((1, *(v.sizes[dim] for dim in cores[name])), np.nan if v.dtype.kind == "f" else 0, v.dtype)
+            for name, v in variables.items()
+        }
+        layout = checked(empty | {name: own.stand_in for name, own in shared.items()}, (1,) * len(horizontal))
+        run = partial(_on_chunks, run, list(ranks.values()), layout)
+
+    def apply(*arrays: Any) -> np.ndarray:
+        """The outputs' dimensions need not be known beforehand. They take those of the cells from this result."""
+        layout.update(run(whole, *arrays))
+        own, array = next(iter(layout.values()))
+        return np.broadcast_to(0, array.shape[: array.ndim - len(own)])
+
+    cells = xr.apply_ufunc(apply, *variables.values(), input_core_dims=list(cores.values()), dask="allowed").dims
     order = [dim for array in inputs.values() for dim in array.dims if dim not in core]
     data = xr.Dataset(
         {
-            name: xr.Variable((*variable.dims[: variable.ndim - len(dims)], *dims), variable.data)
-            .isel(interior)
-            .transpose(*dims, *dict.fromkeys(order))
-            for (name, (dims, _)), variable in zip(layout.items(), results, strict=True)
+            name: xr.Variable((*cells, *dims), array).isel(interior).transpose(*dims, *dict.fromkeys(order))
+            for name, (dims, array) in layout.items()
         }
     )
     coords = {
@@ -114,10 +97,30 @@ def map_cells(
     return data if lazy else data.compute(scheduler="synchronous")
 
 
-def _on_chunks(
-    run: Callable[..., Any], ranks: list[int], samples: list[np.ndarray], whole: list[Any], *arrays: da.Array
-) -> Any:
-    """`run` on each chunk of cells, with results like `samples` after the cells' axes.
+def _checked(
+    function: BlockFunction,
+    dims: set[Hashable],
+    first: set[Hashable],
+    arrays: dict[str, np.ndarray],
+    shape: tuple[int, ...],
+) -> Outputs:
+    """The outputs, unless their names clash with the cells' dimensions: those of all inputs, and of the first."""
+    outputs = function(arrays, shape)
+    if taken := [dim for own, _ in outputs.values() for dim in own if dim in dims]:
+        raise InputError(
+            f"The result has a dimension {taken[0]!r} of its own, and so has the input. "
+            f"Rename the input's: .rename({taken[0]}='another name')."
+        )
+    if taken := [name for name in outputs if name in first]:
+        raise InputError(
+            f"The result has a variable {taken[0]!r}, and the input a dimension of that name. "
+            f"Rename the input's: .rename({taken[0]}='another name')."
+        )
+    return outputs
+
+
+def _on_chunks(run: Callable[..., Any], ranks: list[int], layout: Outputs, whole: list[Any], *arrays: da.Array) -> Any:
+    """`run` on each chunk of cells, with outputs like those of one cell in `layout`.
 
     This is dask's `apply_gufunc` without its copy of every chunk into cell order, which takes as long as the fit.
     """
@@ -130,22 +133,28 @@ def _on_chunks(
     joint = da.blockwise(
         partial(_unwrapped, run), cells, once, None, *indexed, name=name, meta=np.empty((0,) * loops, object)
     )
-    results = []
-    for i, sample in enumerate(samples):
-        axes = {f"new {axis}": size for axis, size in enumerate(sample.shape)}
-        meta = np.empty((0,) * (loops + sample.ndim), sample.dtype)
-        results.append(da.blockwise(getitem, (*cells, *axes), joint, cells, i, None, new_axes=axes, meta=meta))
-    return tuple(results) if len(results) > 1 else results[0]
+    results = {}
+    for key, (dims, sample) in layout.items():
+        axes = {f"new {axis}": size for axis, size in enumerate(sample.shape[1:])}
+        meta = np.empty((0,) * (loops + len(axes)), sample.dtype)
+        results[key] = (
+            dims,
+            da.blockwise(partial(_output, key), (*cells, *axes), joint, cells, new_axes=axes, meta=meta),
+        )
+    return results
+
+
+def _output(name: str, outputs: Outputs) -> np.ndarray:
+    return outputs[name][1]
 
 
 def _listed(*items: Any) -> tuple[Any, ...]:
     return items
 
 
-def _unwrapped(run: Callable[..., Any], whole: Sequence[Any], *chunks: Any) -> tuple[np.ndarray, ...]:
+def _unwrapped(run: Callable[..., Any], whole: Sequence[Any], *chunks: Any) -> Any:
     """dask hands over each chunk inside one list for each of its core dimensions."""
-    results = run(whole, *(next(flatten([chunk])) for chunk in chunks))
-    return results if isinstance(results, tuple) else (results,)
+    return run(whole, *(next(flatten([chunk])) for chunk in chunks))
 
 
 def _in_batches(
@@ -156,7 +165,7 @@ def _in_batches(
     names: list[str],
     whole: Sequence[Any],
     *blocks: np.ndarray,
-) -> np.ndarray | tuple[np.ndarray, ...]:
+) -> Outputs:
     cores = [block.shape[block.ndim - rank :] for block, rank in zip(blocks, ranks.values(), strict=True)]
     loop = np.broadcast_shapes(
         *(block.shape[: block.ndim - len(core)] for block, core in zip(blocks, cores, strict=True))
@@ -168,17 +177,17 @@ def _in_batches(
     # Sixteen cells fill a cache line of a file's layout, so long records take that many too, if memory allows.
     size = max(map(math.prod, cores))
     batch = math.prod(shape) if horizontal else max(values // size // 16 * 16, min(16, LONG_VALUES // size), 1)
+    batch = min(batch, -(-cells // (16 * -(-cells // batch))) * 16)  # of one size, so that none is all overhead
     # Once glibc has freed a block this large, it keeps smaller ones, and batches stop faulting in their scratch anew.
     np.empty(31 * 2**20, np.uint8)
-    results: list[np.ndarray] = []
+    results: Outputs = {}
     for start in range(0, cells, batch):
         arrays = {name: array[start : start + batch] for name, array in zip(ranks, flat, strict=True)}
-        outputs = function(arrays | dict(zip(names, whole, strict=True)), shape)
-        results = results or [np.empty((cells, *array.shape[1:]), array.dtype) for _, array in outputs.values()]
-        for result, (_, array) in zip(results, outputs.values(), strict=True):
-            result[start : start + batch] = array
-    shaped = tuple(result.reshape(loop + result.shape[1:]) for result in results)
-    return shaped if len(shaped) > 1 else shaped[0]
+        for name, (dims, array) in function(arrays | dict(zip(names, whole, strict=True)), shape).items():
+            if not start:
+                results[name] = dims, np.empty((cells, *array.shape[1:]), array.dtype)
+            results[name][1][start : start + batch] = array
+    return {name: (dims, array.reshape(loop + array.shape[1:])) for name, (dims, array) in results.items()}
 
 
 def with_halo(grid: xr.DataArray, dim: Hashable, part: slice, halo: int) -> tuple[np.ndarray, slice]:

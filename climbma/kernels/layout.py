@@ -2,19 +2,29 @@
 
 import numpy as np
 
-from climbma.kernels.compiling import kernel
+from climbma.kernels.compiling import kernel, outer_kernel
 
 
 @kernel
+def stretches(rows: np.ndarray) -> np.ndarray:
+    """Where each run of consecutive rows ends among them."""
+    ends, count = np.empty(len(rows), np.uint64), 0
+    for i in range(1, len(rows) + 1):
+        if i == len(rows) or rows[i] != rows[i - 1] + np.uint64(1):
+            ends[count] = i
+            count += 1
+    return ends[:count]
+
+
+@outer_kernel
 def _take_times(source: np.ndarray, rows: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
     """Copy each run of consecutive rows, which end at `ends`, as one stretch."""
     for series in range(len(out)):
         start = np.uint64(0)
         for end in ends:
-            first = rows[start]
-            for t in range(end - start):
-                value = source[series, first + t]
-                out[series, start + t] = value if abs(value) < np.inf else np.nan
+            given, taken = source[series, rows[start] :], out[series, start:end]
+            for t in range(len(taken)):
+                taken[t] = given[t] if abs(given[t]) < np.inf else np.nan
             start = end
 
 
@@ -49,10 +59,8 @@ def gather(source: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         whole = len(rows) == times and (rows == np.arange(times)).all()
         _turn(_read_only(turned if whole else turned[:, rows]), out.reshape(cells, -1, len(rows)))
     else:
-        first, end = rows.min(), rows.max() + 1
         if not source.flags.c_contiguous or source.dtype.kind != "f":  # copy no more than is wanted
-            source, rows = source[..., first:end], rows - first
-        series = _read_only(source).reshape(-1, source.shape[-1])
-        ends = np.append(np.flatnonzero(rows[1:] != rows[:-1] + 1) + 1, len(rows))
-        _take_times(series, rows.astype(np.uint64), ends.astype(np.uint64), out.reshape(-1, len(rows)))
+            source, rows = source[..., rows.min() : rows.max() + 1], rows - rows.min()
+        series, rows = _read_only(source).reshape(-1, source.shape[-1]), rows.astype(np.uint64)
+        _take_times(series, rows, stretches(rows), out.reshape(-1, len(rows)))
     return out

@@ -4,31 +4,37 @@ import math
 
 import numpy as np
 
-from climbma.kernels.compiling import helper, kernel
+from climbma.kernels.compiling import helper, kernel, outer_kernel
 from climbma.kernels.ranges import extremes
 
 
-@kernel
+@outer_kernel
 def blend(
-    f: np.ndarray, wide: np.ndarray, rows: np.ndarray, near: np.ndarray, pull: np.ndarray, share: np.ndarray
+    f: np.ndarray,
+    wide: np.ndarray,
+    rows: np.ndarray,
+    ends: np.ndarray,
+    near: np.ndarray,
+    pull: np.ndarray,
+    share: np.ndarray,
 ) -> None:
     """Replace a `share` (cell,) of f (cell, model, time) by the mean of wide[near] with the weights `pull` (cell, 4).
 
-    `rows` are f's times among those of `wide`. Where that mean is missing, f stays.
+    `rows` are f's times among those of `wide`, and `ends` their `stretches`. Where that mean is missing, f stays.
     """
-    cells, members, times = f.shape
-    ends = np.append(np.flatnonzero(rows[1:] != rows[:-1] + np.uint64(1)) + 1, times)
+    cells, members, _ = f.shape
     for cell in range(cells):
-        (i0, i1, i2, i3), (w0, w1, w2, w3), part = near[cell], pull[cell], share[cell]
+        i0, i1, i2, i3, part = near[cell, 0], near[cell, 1], near[cell, 2], near[cell, 3], share[cell]
+        w0, w1, w2, w3 = pull[cell, 0], pull[cell, 1], pull[cell, 2], pull[cell, 3]
         for k in range(members if part > 0 else 0):
-            start = 0
-            for end in ends:  # consecutive rows are read as one stretch
+            start = np.uint64(0)
+            for end in ends:
                 row, first = f[cell, k, start:end], rows[start]
                 a, b, c, d = wide[i0, k, first:], wide[i1, k, first:], wide[i2, k, first:], wide[i3, k, first:]
                 for t in range(len(row)):
                     mean = w0 * a[t] + w1 * b[t] + w2 * c[t] + w3 * d[t]
                     row[t] += part * (mean - row[t]) if mean == mean else 0.0
-                start = int(end)
+                start = end
 
 
 @helper

@@ -87,9 +87,9 @@ def diagnose(fit: Fit, forecast: Any = None, obs: Any = None) -> list[Finding]:
 def evidence(forecast: Any, obs: Any, options: Options) -> xr.Dataset:
     """The maps behind the findings that need data: each pair's `correlation`, and with `obs` the drift."""
     if obs is None:
-        return _pair_correlations(forecast, Timeline.of(forecast["time"]), options)
+        return _pair_correlations({"f": forecast}, Timeline.of(forecast["time"]), options)
     job = Job.of(forecast, obs, options)
-    found = _pair_correlations(job.forecast.where(job.obs.notnull()), job.plan.timeline, options)
+    found = _pair_correlations({"f": job.forecast, "y": job.obs}, job.plan.timeline, options)
     if options.sliding or not job.approach.weighs or len(np.unique(job.plan.timeline.year[job.plan.record.rows])) < 3:
         return found
     given: dict[str, Any] = {**options.given(), "surroundings": options.surroundings}
@@ -97,13 +97,13 @@ def evidence(forecast: Any, obs: Any, options: Options) -> xr.Dataset:
     return drift.merge(found, compat="override")
 
 
-def _pair_correlations(forecast: xr.DataArray, timeline: Timeline, options: Options) -> xr.Dataset:
+def _pair_correlations(inputs: dict[str, xr.DataArray], timeline: Timeline, options: Options) -> xr.Dataset:
     assert options.training
-    names, rows = np.array(model_names(forecast)), np.flatnonzero(timeline.within(*options.training))
+    names, rows = np.array(model_names(inputs["f"])), np.flatnonzero(timeline.within(*options.training))
     if len(names) < 2 or not len(rows):
         return xr.Dataset()
     plan = Plan.of(Options(family="normal"), timeline, ["only"])
-    found = map_cells(partial(_correlate, plan, rows), {"f": forecast}, ("model", "time"))
+    found = map_cells(partial(_correlate, plan, rows), inputs, ("model", "time"))
     found["correlation"].attrs = {"long_name": "correlation of two models, without the seasonal cycle", "units": "1"}
     first, second = (names[index] for index in np.triu_indices(len(names), 1))
     return found.assign_coords(first_model=("pair", first), second_model=("pair", second))
@@ -111,6 +111,8 @@ def _pair_correlations(forecast: xr.DataArray, timeline: Timeline, options: Opti
 
 def _correlate(plan: Plan, rows: np.ndarray, arrays: Params, shape: tuple[int, ...]) -> Outputs:
     f, times = gather(arrays["f"], rows), plan.timeline[rows]
+    if "y" in arrays and (unobserved := np.isnan(arrays["y"][:, rows])).any():
+        np.copyto(f, np.nan, where=unobserved[:, None])
     if times.years >= WHOLE_YEARS and times.unit != "year":
         f = seasonal.fit_cycle(f, times, seasonal.count_terms(plan, times), plan).anomaly
     first, second = np.triu_indices(f.shape[1], 1)

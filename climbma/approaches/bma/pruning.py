@@ -12,10 +12,13 @@ def correlations(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The correlation of each pair of series (cell, model, time) over the times that both have, and their number."""
     known = np.isfinite(x)
     first = np.take_along_axis(x, known.argmax(2)[..., None], 2)  # about one of its values, a constant is exactly 0
-    x, present = np.where(known, x - first, 0), known.astype(float)
+    x = x - first
+    if not known.all():
+        x[~known] = 0
     if (known == known[:, :1]).all():  # the usual case, in which a model's sums are the same beside any other
-        count, total, squares = (values.sum(2, keepdims=True) for values in (present, x, x * x))
+        count, total, squares = (a[..., None] for a in (known[:, :1].sum(2), np.einsum("ckt->ck", x), np.vecdot(x, x)))
     else:
+        present = known.astype(float)
         count, total, squares = (values @ present.mT for values in (present, x, x * x))
     variance = count * squares - total**2
     scale = np.where((count >= MIN_SAMPLES) & (variance > 0) & (variance.mT > 0), variance * variance.mT, np.nan)

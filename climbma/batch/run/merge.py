@@ -9,15 +9,13 @@ from pathlib import Path
 
 import dask
 import dask.array as da
-import netCDF4
-import numpy as np
 import xarray as xr
 
 from climbma.batch.backends.workers import Work
 from climbma.batch.products import PRODUCTS
-from climbma.batch.run.chunks import Layout, fill_netcdf, fill_zarr
 from climbma.batch.run.region import BLANK, Region
-from climbma.common.netcdf import NETCDF_LOCK, as_stored, atomic, write_stored
+from climbma.batch.run.tile_files import Layout, fill_netcdf, fill_zarr, tile_values
+from climbma.common.netcdf import as_stored, atomic, write_stored
 from climbma.common.zarr_stores import write_zarr
 from climbma.engine.formats import load_result
 
@@ -77,7 +75,9 @@ def _merged(region: Region, product: str) -> xr.Dataset:
         merged = first.drop_dims(grid, errors="ignore").load().assign_coords(region.cells.coords)
         for name, array in merged.data_vars.items():
             if array.attrs.pop("merge", None) == "sum":
-                array.values = sum(_read(path, name) for path in dict.fromkeys(paths)).astype(array.dtype)  # type: ignore[union-attr]
+                array.values = sum(
+                    tile_values(path, str(name), array.shape, array.dtype) for path in dict.fromkeys(paths)
+                )
         for name, variable in first.variables.items():
             if name not in merged.variables:
                 joined = xr.Variable(variable.dims, _joined(region, paths, name, variable), variable.attrs)
@@ -97,16 +97,5 @@ def _joined(region: Region, paths: list[Path], name: Hashable, variable: xr.Vari
     for path, position in zip(paths, combinations(*(range(len(part)) for part in parts.values())), strict=True):
         index = [dict(zip(parts, position, strict=True)).get(dim, 0) for dim in variable.dims]
         shape = [sizes[i] for sizes, i in zip(chunks, index, strict=True)]
-        graph[(key, *index)] = (_block, path, str(name), shape, variable.dtype)
+        graph[(key, *index)] = (tile_values, path, str(name), shape, variable.dtype)
     return da.Array(graph, key, tuple(chunks), dtype=variable.dtype)
-
-
-def _block(path: Path, name: str, shape: list[int], dtype: np.dtype) -> np.ndarray:
-    return np.broadcast_to(_read(path, name).astype(dtype, copy=False), shape)
-
-
-def _read(path: Path, name: Hashable) -> np.ndarray:
-    # The file is closed at once: HDF5 would otherwise keep what was read from every open tile in its caches.
-    with NETCDF_LOCK, netCDF4.Dataset(path) as file:
-        file.set_auto_maskandscale(False)
-        return np.asarray(file[str(name)][...])

@@ -12,9 +12,10 @@ from climbma.batch.backends.workers import describe
 from climbma.batch.products import PRODUCTS, rivals_of
 from climbma.batch.recipe.constraint import fit_options
 from climbma.batch.run.inputs import is_observed
-from climbma.batch.run.region import BLANK, Region, stamp_of
+from climbma.batch.run.region import BLANK, Region
 from climbma.batch.run.resources import release_memory
 from climbma.batch.run.tile import Tile
+from climbma.batch.run.tile_files import tile_stamp
 from climbma.common.errors import InputError
 from climbma.common.locks import lock
 from climbma.common.netcdf import write_netcdf
@@ -94,7 +95,7 @@ def tiled_products(region: Region) -> list[str]:
 def missing_products(region: Region, tile: str) -> list[str]:
     """The products of which a tile has no finished file for this recipe and these inputs."""
     return [
-        name for name in tiled_products(region) if stamp_of(region.tile_path(tile, name)) != region.fingerprints[name]
+        name for name in tiled_products(region) if tile_stamp(region.tile_path(tile, name)) != region.fingerprints[name]
     ]
 
 

@@ -63,7 +63,7 @@ def solve(data: Corrected, weights: np.ndarray, free: bool, plan: Plan) -> Param
     observed = np.fmax.reduce(np.where(data.active, variances, np.nan), 1)
     best = np.fmin.reduce(np.where(weights > 0, data.error, np.nan), 1)
     exact = (observed == 0) & (best == 0)
-    floor = FLOOR**2 * np.select([exact, observed > 0], [np.nan, observed], best)
+    floor = FLOOR**2 * np.where(exact, np.nan, np.where(observed > 0, observed, best))
     family = kernel_family(data, problem, np.maximum(best, floor), floor)
     given = np.where(exact[:, None], 0.0, weights)
     starts = starting_weights(given, data, plan, free)

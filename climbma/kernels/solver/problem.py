@@ -4,6 +4,8 @@ A family is a named tuple of its arrays, with overloads of the four hooks below.
 the processor's cache, so a pass costs the same per value on 30 samples as on 30 million.
 """
 
+import ctypes
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,10 +77,9 @@ def padded(times: int) -> int:
 
 def aligned(*shape: int, dtype: type = np.float64) -> np.ndarray:
     """Zeros that begin on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(size + 64, np.uint8)
-    start = -buffer.ctypes.data % 64
-    return buffer[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % 64)
 
 
 def workspace(problem: Problem, parameters: int, per_member: int) -> Work:

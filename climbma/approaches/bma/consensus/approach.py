@@ -169,5 +169,6 @@ def _times(sample: Sample, window: Window, plan: Plan) -> Timeline:
 
 def _by_month(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each month's mean (cell, month) of values whose mean is 1, pulled towards its neighbours' and towards 1."""
-    sums, sizes = (2 * own + np.roll(own, 1, 1) + np.roll(own, -1, 1) + MONTH_ROWS for own in (sums, sizes))
-    return sums / sizes
+    own = np.eye(sums.shape[1])
+    near = 2 * own + own[np.arange(len(own)) - 1] + own[:, np.arange(len(own)) - 1]
+    return (sums @ near + MONTH_ROWS) / (sizes @ near + MONTH_ROWS)

@@ -13,7 +13,7 @@ from climbma.engine.families.interface import sample_of
 from climbma.engine.parameters import Parameter
 from climbma.engine.plan import Params, Plan, Window
 from climbma.kernels.bias import WEIGHT, XX, XY, YY
-from climbma.kernels.layout import gather
+from climbma.kernels.layout import gather, stretches
 from climbma.kernels.smoothing import blend, candidates
 
 SHARES = np.array([0, 0.5, 0.8, 1])  # of the smoothed field in a predictor, all equally likely beforehand
@@ -70,8 +70,8 @@ def blend_new(f: np.ndarray, rows: np.ndarray, block: Block, plan: Plan, summary
 
 
 def _blend(f: np.ndarray, wide: np.ndarray, rows: np.ndarray, block: Block, plan: Plan, summary: Params) -> None:
-    nearest = to_cells(block)
-    blend(_checked(f, plan), wide, rows.astype(np.uint64), *nearest, nearest(summary["smoothing"]))
+    nearest, rows = to_cells(block), rows.astype(np.uint64)
+    blend(_checked(f, plan), wide, rows, stretches(rows), *nearest, nearest(summary["smoothing"]))
 
 
 def _checked(f: np.ndarray, plan: Plan) -> np.ndarray:
@@ -83,7 +83,9 @@ def _smoothed(f: np.ndarray, anchors: Block) -> tuple[np.ndarray, np.ndarray]:
     near, known = among(anchors).smoothing, np.isfinite(f)
     assert near is not None
     cover = np.tensordot(near, known[..., :1] if (known == known[..., :1]).all() else known, 1)
-    return np.tensordot(near, np.where(known, f, 0), 1) / np.where(cover > 0, cover, np.nan), cover
+    wide = np.tensordot(near, f if known.all() else np.where(known, f, 0), 1)
+    wide /= np.where(cover > 0, cover, np.nan)
+    return wide, cover
 
 
 def _training_fields(anchors: Block, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
