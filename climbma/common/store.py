@@ -85,8 +85,8 @@ class CellStore:
         step = max(_CACHE_BYTES // values[:, :1].nbytes, 64)
         with atomic(self._path(index)) as temporary, temporary.open("wb") as file:
             for start in range(0, kept.size, step):
-                slab = values[:, start : start + step].compress(kept[start : start + step], axis=1)
-                file.write(np.ascontiguousarray(slab.T).data)
+                slab = np.ascontiguousarray(values[:, start : start + step].copy().T)
+                file.write(slab[kept[start : start + step]].data)
 
     def read(self, cells: np.ndarray) -> np.ndarray:
         """The series of the numbered cells, with shape (*series, *cells.shape). Cell -1 is all NaN."""

@@ -4,7 +4,7 @@ The choice depends on the region alone, so chunks and tiles change nothing.
 """
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,6 +19,7 @@ from climbma.common.errors import InputError
 from climbma.common.space import latitude, longitude
 from climbma.engine.block import Block
 from climbma.engine.cells import Shared
+from climbma.engine.plan import Params
 
 EARTH_RADIUS = 6371.0  # km
 ANCHORS = 512, 2048  # a quarter of the cells, within these bounds, unless `VALUES` allows fewer
@@ -50,6 +51,10 @@ class Surroundings:
     def chosen(self, key: Hashable, choose: Callable[[], Picks]) -> Picks:
         """The anchors. A subclass may get them from another process that has chosen them."""
         return self.once(("picks", key), choose)
+
+    def shared_out(self, surveys: Mapping[Any, Callable[[], list[Params]]]) -> Iterator[tuple[Any, list[Params]]]:
+        """The results of these surveys, if a subclass can divide them among processes. Otherwise each waits for its use."""
+        yield from ()
 
     def holding(self, picks: Picks) -> tuple[xr.DataArray, xr.DataArray | None, Picks]:
         """Forecasts and observations that hold the anchors, and the anchors among them. A subclass may read less."""
@@ -112,10 +117,11 @@ def choose(forecast: xr.DataArray, obs: xr.DataArray, rows: np.ndarray, spacing:
     return dict(zip([*where, *layers], indices, strict=True))
 
 
-def most_bytes(values: int) -> int:
-    """A bound on the memory for a region with so many forecast values: its anchors, their copies and summaries."""
+def most_bytes(values: int) -> tuple[int, int]:
+    """Bounds on the memory for a region with so many forecast values: what its anchors and summaries keep, and what a
+    survey needs beside that."""
     held = min(values, int(np.clip(values // 16, *VALUES)))
-    return 8 * 8 * held + min(SUMMARY_BYTES, 64 * held)
+    return 2 * 8 * held + min(SUMMARY_BYTES, 64 * held), 6 * 8 * held
 
 
 def _label_order(labels: xr.DataArray) -> np.ndarray:

@@ -45,6 +45,13 @@ class Block:
         """f as kernels take it, to be read only."""
         return self.f if self.gathered else gather(self.f)
 
+    def in_window(self, window: Window, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """As `once`, for what the approaches share in one window. It goes before the next window's is made."""
+        kept: dict[Hashable, Any] = self.latest("window", window.key, dict)
+        if key not in kept:
+            kept[key] = compute()
+        return kept[key]
+
     def at(self, rows: np.ndarray) -> "Block":
         """The block as new model output at some of its times."""
         every = np.array_equal(rows, np.arange(self.f.shape[2]))

@@ -148,6 +148,9 @@ class Job:
         surveys: Mapping[str, Shared] | None = None,
     ) -> xr.Dataset:
         surveys = self.surveys(plans) if surveys is None else surveys
+        for i, plan in enumerate(plans):
+            if self.surroundings and anchors_name(i) in surveys:
+                training.survey_together(self.surroundings, surveys[anchors_name(i)].value, windows, plan)
         inputs = {"f": self.forecast, "y": self.obs} | anchors.placed(self.forecast, surveys)
         core = [dim for array in regional.values() for dim in array.dims if dim not in self.forecast.dims]
         halo = max(approach_of(plan.options).halo(plan.options) for plan in plans)

@@ -71,7 +71,8 @@ def climb(
         trace = np.full((cells, problem.max_passes if effort.trace else 0), np.nan)
         likelihood, objective = np.full((2, cells), np.nan)
         solution = Solution(weights.copy(), spread.copy(), likelihood, objective, np.zeros(cells, np.int64), trace)
-        solve(problem, solution)
+        if (weights > 0).any():
+            solve(problem, solution)
         solutions.append(solution)
     record = {"trace": np.stack([solution.trace for solution in solutions], 1)} if effort.trace else {}
     if len(solutions) == 1:

@@ -1,10 +1,11 @@
 """An approach's steps over the parts that `by` or `sliding` make. Fits, folds, windows and resamples all come here."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 import numpy as np
 
-from climbma.engine.anchors import SUMMARY_BYTES
+from climbma.engine.anchors import SUMMARY_BYTES, Surroundings
 from climbma.engine.approach import approach_of
 from climbma.engine.block import FOLDS_KEPT, Block
 from climbma.engine.distribution import Distribution, piecewise
@@ -15,16 +16,34 @@ def summaries(anchors: Block | None, window: Window, plan: Plan) -> list[Params]
     """Each part's summary of the region, worked out once for all blocks. Empty if the approach asks for none."""
     if anchors is None:
         return []
-
-    kept: dict[Hashable, list[Params]] = anchors.once("summaries", dict)
-    key = plan.key, window.key
-    if (found := kept.get(key)) is None:
-        seen = anchors.seen_by(window, FOLDS_KEPT)
-        found = [approach_of(plan.options).survey(seen, part, plan) for part in plan.parts(window)]
-        size = sum(map(len, window.key)) + sum(np.asarray(own).nbytes for part in found for own in part.values())
-        if not kept or (len(kept) + 1) * size <= SUMMARY_BYTES:
-            kept[key] = found
+    if (found := _kept(anchors).get(key := (plan.key, window.key))) is None:
+        _keep(anchors, key, found := _survey(anchors, window, plan))
     return found
+
+
+def survey_together(whole: Surroundings, anchors: Block, windows: Sequence[Window], plan: Plan) -> None:
+    """Get the summaries ahead of their use, with the help of the others who work on the region."""
+    wanted = {(plan.key, window.key): partial(_survey, anchors, window, plan) for window in windows}
+    for key, found in whole.shared_out({key: work for key, work in wanted.items() if key not in _kept(anchors)}):
+        if not _keep(anchors, key, found):
+            break
+
+
+def _survey(anchors: Block, window: Window, plan: Plan) -> list[Params]:
+    seen = anchors.seen_by(window, FOLDS_KEPT)
+    return [approach_of(plan.options).survey(seen, part, plan) for part in plan.parts(window)]
+
+
+def _kept(anchors: Block) -> dict[Hashable, list[Params]]:
+    return anchors.once("summaries", dict)
+
+
+def _keep(anchors: Block, key: tuple[str, tuple[bytes, ...]], found: list[Params]) -> bool:
+    """Whether there was room for one more window's summaries."""
+    size = sum(map(len, key[1])) + sum(np.asarray(own).nbytes for part in found for own in part.values())
+    if fits := not (kept := _kept(anchors)) or (len(kept) + 1) * size <= SUMMARY_BYTES:
+        kept[key] = found
+    return fits
 
 
 def train(block: Block, window: Window, plan: Plan) -> Params:

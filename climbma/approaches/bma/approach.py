@@ -73,8 +73,8 @@ class Regressions(Approach):
             return family_of(plan.options).correct(sample, active, plan, block.shape), climate
 
         # Approaches that are compared on one fold share their corrections.
-        key = window.key, plan.options.radius, *(getattr(plan.options, name) for name in sorted(CORRECTION - {"pool"}))
-        data, climate = block.latest("corrected", key, correct)
+        key = plan.options.radius, *(getattr(plan.options, name) for name in sorted(CORRECTION - {"pool"}))
+        data, climate = block.in_window(window, key, correct)
         found = self.weigh(data, plan, block.shape)
         return with_outcome(climate | data.params, found, data.sample, data.active, block, window)
 

@@ -1,17 +1,23 @@
 """A region's staged inputs as the Python calls take them: at some cells, or whole as a tile's surroundings."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from filelock import Timeout
 
 from climbma.batch.recipe.inputs import fingerprint
 from climbma.batch.recipe.predictor import predictor_of
 from climbma.batch.run.members import HISTORY, with_members
 from climbma.batch.run.region import TRAINING, Region
+from climbma.common.locks import lock
+from climbma.common.netcdf import atomic
 from climbma.engine.anchors import Picks, Surroundings
+from climbma.engine.plan import Params
 from climbma.engine.predictor import Predictor
 
 PREDICT = "predict"  # the input that holds the new forecasts
@@ -73,6 +79,17 @@ class StagedSurroundings(Surroundings):
 
         return super().chosen(key, saved)
 
+    def shared_out(self, surveys: Mapping[Any, Callable[[], list[Params]]]) -> Iterator[tuple[Any, list[Params]]]:
+        """Each process does those that no other has begun, and then waits for the rest."""
+        for wait in (False, True) if len(self.region.windows) > 1 else ():
+            for key, survey in surveys.items():
+                path = self.region.scratch / f"survey-{fingerprint(self.name, key, self.region.fingerprint)}.npz"
+                with suppress(Timeout), lock(path.with_suffix(".lock"), blocking=wait):
+                    if not path.exists():
+                        _save(survey(), path)
+                if wait:
+                    yield key, _load(path)
+
     def holding(self, picks: Picks) -> tuple[xr.DataArray, xr.DataArray | None, Picks]:
         grid = self.region.cells
         if not grid.dims or not set(grid.dims) <= set(picks):
@@ -83,3 +100,18 @@ class StagedSurroundings(Surroundings):
         ensemble = ensemble_at(self.region, self.name, cells)
         others = {dim: index for dim, index in picks.items() if dim not in grid.dims}
         return ensemble.forecast, ensemble.get("obs"), others | {"_cell": place}
+
+
+def _save(parts: list[Params], path: Path) -> None:
+    arrays: dict[str, Any] = {f"{i} {name}": array for i, part in enumerate(parts) for name, array in part.items()}
+    with atomic(path) as temporary:
+        np.savez(temporary, parts=len(parts), **arrays)
+
+
+def _load(path: Path) -> list[Params]:
+    with np.load(path) as file:
+        parts: list[Params] = [{} for _ in range(file["parts"])]
+        for key in (key for key in file if key != "parts"):
+            index, name = key.split(" ", 1)
+            parts[int(index)][name] = file[key]
+    return parts

@@ -57,7 +57,8 @@ class RunPlan:
     stamps: list[Any]
     inputs: set[Path]  # those files, with the regions' and the grid's, resolved
     cell_bytes: int  # the memory that a tile needs for each of its cells
-    anchor_bytes: int  # and that each worker needs for a pass over the whole region
+    anchor_bytes: int  # that each worker keeps of the whole region
+    survey_bytes: int  # and that it needs for a pass over that, while a tile holds little more than its input
 
     def needed(self, regions: list[Region]) -> dict[str, Staging]:
         """The inputs that these regions' pending products read."""
@@ -70,9 +71,8 @@ class RunPlan:
         tile = max((math.prod(region.tile_shape.values()) for region in self.regions), default=0) * self.cell_bytes
         reading = 8 * self.resources.block_bytes if self.staged else 0
         finishing = self.finishers(self.regions) * self._finish_bytes(self.regions)
-        return max(
-            self.resources.process_bytes + self.resources.workers * max(tile + self.anchor_bytes, reading), finishing
-        )
+        computing = self.anchor_bytes + max(tile, tile // 3 + self.survey_bytes)
+        return max(self.resources.process_bytes + self.resources.workers * max(computing, reading), finishing)
 
     def finishers(self, regions: list[Region]) -> int:
         """How many processes can merge and draw these regions side by side."""
@@ -159,7 +159,7 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
     cell_bytes = _cell_bytes(opened, stagings)
     options = Options.parse(recipe.fit.model_dump(exclude={"constrain", "predictor"}))
     reach = likely_reach(options, opened[TRAINING].forecast, rivals_of(recipe))
-    anchor_bytes = anchors.most_bytes(opened[TRAINING].forecast.size) if reach.anchors else 0
+    anchor_bytes, survey_bytes = anchors.most_bytes(opened[TRAINING].forecast.size if reach.anchors else 0)
     if options.over:  # the cells that a regional fit is made on, and their working copies
         anchor_bytes += 5 * 8 * min(opened[TRAINING].forecast.size, REGION_VALUES)
     tile_bytes = max(resources.data_bytes - anchor_bytes, resources.data_bytes // 4)
@@ -217,6 +217,7 @@ def make_plan(recipe: Recipe, resources: Resources, *, shared: bool = False, kee
         all_inputs,
         cell_bytes,
         anchor_bytes,
+        survey_bytes,
     )
 
 

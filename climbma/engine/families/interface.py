@@ -73,5 +73,5 @@ def shared_sample(
         getattr(options, name)
         for name in ("family", "power", "startup_speed", "preset", "over", "half_life", "missing")
     ]
-    key = window.key, terms_for(window, plan), key, options.bias in ("additive", "none"), *own
-    return block.latest("sample", key, lambda: usable(*sample_of(block, window, plan, adjust), block, plan))
+    key = terms_for(window, plan), key, options.bias in ("additive", "none"), *own
+    return block.in_window(window, key, lambda: usable(*sample_of(block, window, plan, adjust), block, plan))

@@ -1,5 +1,7 @@
 """The normal family: each model's component is Normal(a + b f, sigma)."""
 
+from functools import cache, partial
+
 import numpy as np
 
 from climbma.common.timeline import Timeline
@@ -140,8 +142,8 @@ def _alone(data: Corrected, weights: np.ndarray) -> np.ndarray:
 def _climb(
     family: normal.Normal, problem: Problem, starts: list[Start], effort: Effort, margin: float = 1e-6
 ) -> tuple[Solution, Params]:
-    work = workspace(problem, starts[0][1].shape[1], 1)
-    return climb(lambda *args: normal.solve_normal(family, *args, work), problem, starts, effort, margin)
+    work = cache(partial(workspace, problem, starts[0][1].shape[1], 1))
+    return climb(lambda *args: normal.solve_normal(family, *args, work()), problem, starts, effort, margin)
 
 
 def _textbook_per_model(

@@ -80,8 +80,8 @@ class Consensus(Approach):
     def train(self, block: Block, window: Window, plan: Plan, summary: Params) -> Params:
         blend = partial(smoothing.blend_training, block, plan, summary)
         found = shared_sample(block, window, plan, blend, smoothing.key(summary))
-        key = id(found[0]), plan.group.tobytes(), plan.belief.tobytes()  # the cells keep their sample alive
-        cells, nearest = block.latest("consensus", key, lambda: _Cells(found, window, plan)), to_cells(block)
+        cells = block.in_window(window, (id(found), plan.belief.tobytes()), lambda: _Cells(found, window, plan))
+        nearest = to_cells(block)
         prior = {name: nearest(values) for name, values in summary.items() if name not in smoothing.PARAMETERS}
         params, leverage = cells.fit(prior)
         if plan.effort.weights_only:
