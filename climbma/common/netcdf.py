@@ -119,7 +119,8 @@ def as_stored(data: xr.Dataset, *, compress: bool = True, chunk_values: int = _C
     """A result with climbma's version and format version, and each variable's encoding.
 
     It keeps to what CF 1.8 and CDO both accept: time or its like is the record dimension and comes first, labels are
-    character arrays, and integers have at most 32 bits. Work in progress, which it need not `compress`, is stored plainly.
+    character arrays, and integers have at most 32 bits. Without `compress`, for work in progress, arrays in memory
+    are stored in one piece and no dimension is the record's.
     """
     data = data.transpose(*_record(data), ...).copy()
     if "time" in data.dims and data["time"].dtype.kind == "i" and data["time"].attrs.get("long_name") == "year":

@@ -76,7 +76,8 @@ def assemble(models: Any, obs: Any, arguments: Arguments, notes: Notes) -> xr.Da
     notes.stop_if_wrong()
 
     axes = build_axes(runs, obs_runs, cadence, period_limits(arguments.period, cadence), arguments.lead, like, notes)
-    terms = {run: run_terms(run, axes, units.computed, run not in obs_runs, units.by_step) for run in runs + obs_runs}
+    terms = run_terms(runs, axes, units.computed, True, units.by_step)
+    terms |= run_terms(obs_runs, axes, units.computed, False, units.by_step)
     keep_members = arguments.members == "keep" or like.members
     columns = _columns(runs, keep_members, notes)
     report_coverage(columns, obs_runs, terms, axes, notes)

@@ -85,17 +85,16 @@ def sampler(terms: Terms, target: TargetGrid) -> Sampler:
     run = terms.run
     segment = run.segments[run.segment[terms.step[0]]]
     cells = math.prod(window_shape(target.cell_map(segment).window))
-    n, files = terms.step.size, distinct(run.segment[terms.step]).size
+    n, files = terms.step.size, distinct(run.segment[terms.step]).size if len(run.segments) > 1 else 1
     whole = n * cells <= SMALL and files <= 3
     count = min(n, max(_SAMPLE // cells, _STEPS)) if files <= _STEPS else min(n, _STEPS)
-    spread = np.sort((np.arange(count) * _GOLDEN_RATIO % 1 * n).astype(int))
 
     def parts(which: slice | np.ndarray, most_cells: int) -> list[tuple[Read, Window]]:
         share = most_cells / target.grid.size
         return [(read, _middle(target.cell_map(own).window, share)) for own, read in file_reads(terms.take(which))]
 
     one = parts(slice(None), SMALL) if whole else parts(slice(1), _QUICK_CELLS)
-    many = [] if whole else parts(distinct(spread), _SAMPLE_CELLS)
+    many = [] if whole else parts(distinct((np.arange(count) * _GOLDEN_RATIO % 1 * n).astype(int)), _SAMPLE_CELLS)
     return Sampler(segment.label, segment.attrs["variable"], segment.units, whole, one, many)
 
 

@@ -1,7 +1,7 @@
 """One run of one model: its files joined in time, and its steps grouped into the ensemble's periods."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -53,11 +53,12 @@ class Run:
 
     @property
     def starts(self) -> np.ndarray:
-        keys = self.keys[self.first]
+        keys = self.keys if self.first.size == self.keys.size else self.keys[self.first]
         return keys if self.absent is None else keys // MONTH * MONTH
 
     def keep(self, periods: np.ndarray) -> None:
-        self.first, self.count = self.first[periods], self.count[periods]
+        if not periods.all():
+            self.first, self.count = self.first[periods], self.count[periods]
 
     def leads(self, cadence: Cadence) -> np.ndarray:
         """From each period's start date to the period: months if periods are months, else seconds."""
@@ -100,6 +101,20 @@ def join(model: str, member: str, segments: list[Segment], by_start: bool, caden
         raise InputError(
             f"its daily files have different calendars ({listing(sorted(calendars))}). Leave one kind out."
         )
+    joined = partial(_joined, segments, span, by_start, cadence)
+    runs = (
+        segments[0].times.once((by_start, cadence.span, bool(cadence.weeks)), joined)
+        if len(segments) == 1
+        else joined()
+    )
+    return [
+        replace(run, model=model, member=f"{member}_lag{lag}".lstrip("_") if lag else member, segments=segments)
+        for lag, run in enumerate(runs)
+    ]
+
+
+def _joined(segments: list[Segment], span: Span, by_start: bool, cadence: Cadence) -> list[Run]:
+    """The runs of each lag, as yet of no model."""
     times = [segment.times for segment in segments]
     keys, index = np.concatenate([own.keys for own in times]), np.concatenate([own.index for own in times])
     origins = np.concatenate([own.origins if by_start else np.zeros_like(own.keys) for own in times])
@@ -121,9 +136,9 @@ def join(model: str, member: str, segments: list[Segment], by_start: bool, caden
         kept = order[~repeat]
         duplicate = np.where(np.append(repeat[1:], False), np.roll(order, -1), -1)[~repeat]
         run = Run(
-            model=model,
-            member=f"{member}_lag{lag}".lstrip("_") if lag else member,
-            segments=segments,
+            model="",
+            member="",
+            segments=[],
             span=span,
             calendar=times[0].calendar,
             keys=keys[kept],
@@ -185,7 +200,7 @@ def _whole_periods(run: Run, cadence: Cadence) -> tuple[np.ndarray, np.ndarray]:
     span, keys = cadence.span, run.keys
     first = np.flatnonzero(cadence.begins_period(keys))
     if run.span == span:
-        return first, np.ones(first.size, int)
+        return (run.first, run.count) if first.size == keys.size else (first, np.ones(first.size, int))
     starts = keys[first]
     if span.months:
         ends, needed = starts + span.months * MONTH, cal.month_seconds(starts, run.calendar, span.months)

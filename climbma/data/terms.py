@@ -1,7 +1,7 @@
 """Which steps of which files make up each period of a run, with their weights and unit conversions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from climbma.common.calendars import MONTH, month_seconds
 from climbma.common.errors import InputError
-from climbma.data.indexing import Window, ranges, window_shape
+from climbma.data.indexing import Window, as_slice, ranges, window_shape
 from climbma.data.runs import Run
 from climbma.data.scaling import factors
 from climbma.data.segments import Segment
@@ -114,9 +114,9 @@ def is_copy(segment: Segment, other: Segment) -> bool:
 def file_reads(terms: Terms, first_slot: int = 0) -> Iterator[tuple[Segment, Read]]:
     """The terms as one read for each file, or for each pair of files that hold the same steps."""
     run = terms.run
-    main, second_copy = run.segment[terms.step], run.duplicate_segment[terms.step]
-    groups: list[Any] = [slice(None)] if main.size else []
-    if main.size and (np.ptp(main) or np.ptp(second_copy)):
+    groups: list[Any] = [slice(None)] if terms.step.size else []
+    if terms.step.size and (len(run.segments) > 1 or np.ptp(run.duplicate_segment)):
+        main, second_copy = run.segment[terms.step], run.duplicate_segment[terms.step]
         order = np.lexsort((second_copy, main))
         changes = (np.diff(main[order]) != 0) | (np.diff(second_copy[order]) != 0)
         groups = np.split(order, np.flatnonzero(changes) + 1)
@@ -126,13 +126,26 @@ def file_reads(terms: Terms, first_slot: int = 0) -> Iterator[tuple[Segment, Rea
         duplicate = None
         if second >= 0 and (other := run.segments[second]).grid is segment.grid and other.units == segment.units:
             duplicate = Duplicate(other.reader, run.duplicate_index[own.step], is_copy(segment, other))
-        weighing = (own.slot - first_slot, own.weight, own.scale, float(own.offset[0]))
-        absent = None if run.absent is None else run.absent[own.step]
-        yield segment, Read(segment.reader, run.index[own.step], *weighing, duplicate, run.keys[own.step], absent)
+        weighing = (own.slot - first_slot if first_slot else own.slot, own.weight, own.scale, float(own.offset[0]))
+        step = as_slice(own.step)
+        absent = None if run.absent is None else run.absent[step]
+        yield segment, Read(segment.reader, run.index[step], *weighing, duplicate, run.keys[step], absent)
 
 
-def run_terms(run: Run, axes: Axes, units: str, with_leads: bool, by_step: bool) -> Terms:
+def run_terms(runs: Sequence[Run], axes: Axes, units: str, with_leads: bool, by_step: bool) -> dict[Run, Terms]:
     """With `by_step`, each step has the weight 1. Without, its share of its period's length."""
+    shared: dict[Hashable, tuple[np.ndarray, ...]] = {}  # the columns of a table have the same arrays of steps
+    found = {}
+    for run in runs:
+        if (key := tuple(map(id, (run.keys, run.origins, run.first, run.count, run.absent)))) not in shared:
+            shared[key] = _steps(run, axes, with_leads, by_step)
+        slot, step, weight, starts = shared[key]
+        found[run] = Terms(run, slot, step, weight, *_factors(run, step, starts, units, axes))
+    return found
+
+
+def _steps(run: Run, axes: Axes, with_leads: bool, by_step: bool) -> tuple[np.ndarray, ...]:
+    """Each term's slot, step and weight, and the start of its period."""
     slots = axes.slots(run, with_leads)
     periods = np.argsort(slots, kind="stable")[np.sum(slots < 0) :]
     first, count = run.first[periods], run.count[periods]
@@ -144,11 +157,19 @@ def run_terms(run: Run, axes: Axes, units: str, with_leads: bool, by_step: bool)
         weight *= month_seconds(run.keys[step], run.calendar) / np.bincount(month, run.lengths)[month[step]]
     if not by_step:
         weight /= np.bincount(period, weight)[period]
-    scale, offset = np.ones(step.size), np.zeros(step.size)
+    return slots[periods][period], step, weight, run.starts[periods][period]
+
+
+def _factors(run: Run, step: np.ndarray, starts: np.ndarray, units: str, axes: Axes) -> Sequence[np.ndarray]:
+    """Each term's scale and offset."""
     kinds = {(segment.units, segment.attrs.get("anomaly")): segment for segment in run.segments}
+    if len(kinds) == 1:
+        return [
+            np.broadcast_to(own, step.size)
+            for own in factors(run.segments[-1], units, run.keys[step], starts, axes.cadence)
+        ]
+    scale, offset = np.ones(step.size), np.zeros(step.size)
     for kind, segment in kinds.items():
         own = np.array([(other.units, other.attrs.get("anomaly")) == kind for other in run.segments])[run.segment[step]]
-        scale[own], offset[own] = factors(
-            segment, units, run.keys[step[own]], run.starts[periods][period[own]], axes.cadence
-        )
-    return Terms(run, slots[periods][period], step, weight, scale, offset)
+        scale[own], offset[own] = factors(segment, units, run.keys[step[own]], starts[own], axes.cadence)
+    return scale, offset

@@ -127,7 +127,8 @@ class Reader:
 
     def read(self, steps: np.ndarray, window: Window) -> np.ndarray:
         """Some steps, in the order given, in a window of cells."""
-        times, leads = np.divmod(steps, self.n_leads)
+        times = steps // self.n_leads
+        leads = steps - times * self.n_leads
         wanted = distinct(times)
         reach = max(self.time_chunk, _VALUES_WORTH_A_CALL // self._cost(window), 1)
         groups = np.split(wanted, np.flatnonzero(np.diff(wanted) > reach) + 1)

@@ -53,7 +53,7 @@ class Surroundings:
         return self.once(("picks", key), choose)
 
     def shared_out(self, surveys: Mapping[Any, Callable[[], list[Params]]]) -> Iterator[tuple[Any, list[Params]]]:
-        """The results of these surveys, if a subclass can divide them among processes. Otherwise each waits for its use."""
+        """These surveys' results, if a subclass divides them among processes. Otherwise each waits for its use."""
         yield from ()
 
     def holding(self, picks: Picks) -> tuple[xr.DataArray, xr.DataArray | None, Picks]:

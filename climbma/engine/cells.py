@@ -47,9 +47,9 @@ def map_cells(
 
     Every dimension outside `core` is a cell dimension. Each array arrives as (cell, its core dimensions in the order
     of `core`), and the function returns {name: (dimensions after the cell's, array)}. For dask it is also called once
-    on a cell of NaN, to learn those. With a `halo`, each block reaches that many cells past its own along the horizontal
-    axes, and `shape` is its extent along them. `shared` objects arrive among the arrays, as they are. The result takes
-    its coordinates from the inputs.
+    on a cell of NaN, to learn those. With a `halo`, each block reaches that many cells past its own along the
+    horizontal axes, and `shape` is its extent along them. `shared` objects arrive among the arrays, as they are. The
+    result takes its coordinates from the inputs.
     """
     first = next(iter(inputs.values()))
     lazy = any(array.chunks is not None for array in inputs.values())

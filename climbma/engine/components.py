@@ -37,7 +37,7 @@ def consensus(x: np.ndarray, params: Params, times: Timeline) -> np.ndarray:
 
 
 def left_out(x: np.ndarray, params: Params, times: Timeline, z: np.ndarray, leverage: np.ndarray) -> Components:
-    """The components of training rows, as they would be without each row's observation z. Their weights are not kept."""
+    """The components of training rows, as they would be without each row's observation z. They keep no weights."""
     return _components(x, params, times, len(x), 1, (z, leverage))
 
 

@@ -1,17 +1,18 @@
 """The decorators that compile kernels, at first use, into a cache that many processes can share."""
 
 import functools
+import gc
 import hashlib
 import logging
 import warnings
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 from numba.core import event
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 from climbma.common.errors import ClimbmaWarning
 from climbma.common.locks import lock
@@ -24,7 +25,8 @@ OPTIONS["no_cfunc_wrapper"] = True
 # It is always inlined: a fresh compilation and a cached one then round alike, and the loops around it vectorise.
 HELPER_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
 
-helper = numba.njit(**HELPER_OPTIONS)
+# Unlike `njit`, this does not compile a helper again for each constant that it is given.
+helper = register_jitable(**HELPER_OPTIONS)
 # LLVM optimises a helper anew in every function above it. The large ones at the top are pasted in before it sees them.
 outer_helper = numba.njit(**HELPER_OPTIONS, inline="always")
 
@@ -68,6 +70,18 @@ def _warn_uncached() -> None:
     )
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and searching them for garbage takes a ninth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def kernel(function: Callable[..., Any], options: dict[str, Any] = OPTIONS) -> Callable[..., Any]:
     """Compile a function that Python calls. Processes that start together take turns, so only the first compiles."""
 
@@ -86,7 +100,7 @@ def kernel(function: Callable[..., Any], options: dict[str, Any] = OPTIONS) -> C
         if not compiled.overloads:
             folder = compiled.stats.cache_path
             turn = lock(Path(folder, f"{function.__name__}.lock")) if folder else nullcontext()
-            with turn, event.install_listener("numba:compile", _Announce()):
+            with turn, event.install_listener("numba:compile", _Announce()), _no_collection():
                 compiled.compile(tuple(numba.typeof(arg) for arg in args))
         return compiled(*args)
 

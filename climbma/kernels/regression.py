@@ -188,7 +188,7 @@ def _explained(gram: np.ndarray, size: float, k: int) -> float:
 
 @outer_kernel
 def errors(record: Record, b: np.ndarray, out: np.ndarray) -> None:
-    """Fill out (3, cell) with the sum of squares of the combination b, its mean square error, and the best predictor's."""
+    """Fill out (3, cell) with the combination b's sum of squares, its mean square error, and the best predictor's."""
     for cell in range(len(b)):
         gram, size, best = record.gram[cell], record.size[cell], 0.0
         for k in range(b.shape[1]):

@@ -101,7 +101,7 @@ class Trial:
         return [replace(plan, timeline=self.times) for plan in self._trained]
 
     def with_equal_twin(self) -> Self:
-        """With the approach on trial once more, its weights held equal, if it can be and stands beside equal weights."""
+        """With the approach on trial again, its weights held equal, if it can be and stands beside equal weights."""
         twin = approach_of(self.plan.options).held_equal
         if not twin or UNWEIGHTED not in self.names:
             return self

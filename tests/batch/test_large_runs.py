@@ -50,7 +50,7 @@ def test_the_made_up_input_reaches_the_kernels(monkeypatch, part, family):
     }[part, family]
     kernel, signatures = getattr(module, name), set()
     monkeypatch.setattr(module, name, lambda *args: signatures.add(tuple(map(numba.typeof, args))) or kernel(*args))
-    precompile._call_kernels(part, family)
+    precompile.call_kernels(part, family)
     ahead = set(signatures)
     values = np.random.default_rng(1).gamma(2, size=(60, 4)).round().astype("float32")
     precompile.cb.fit(values[:, 1:], values[:, 0], family=family).predict(values[:, 1:]).crps(values[:, 0])

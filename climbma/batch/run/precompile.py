@@ -1,4 +1,4 @@
-"""Compiling, in two further processes, the kernels that a first run will come to later.
+"""Compiling, in two processes, the kernels that a first run will come to later.
 
 numba compiles one function at a time in a process. The solver alone takes as long as all the other kernels, so one
 process starts on it at once, and another takes those that forecast and score. Each calls them on a few made-up
@@ -18,13 +18,17 @@ from numba.core import event
 import climbma as cb
 from climbma.batch.backends.workers import ONE_THREAD
 from climbma.engine.distribution import Distribution, Gammas, Normals
+from climbma.engine.members import Members
+from climbma.kernels import ranges, scores
+
+PARTS = ("solver", "scores")
 
 
 class _Starter(event.Listener):
     """Starts the processes when the run first compiles, so that a run with a full cache has none."""
 
     def __init__(self, family: str, stack: ExitStack) -> None:
-        self.family, self.stack, self.parts = family, stack, ["solver", "scores"]
+        self.family, self.stack, self.parts = family, stack, list(PARTS)
 
     def on_start(self, event: event.Event) -> None:
         while self.parts:
@@ -44,11 +48,11 @@ def compiling_ahead(family: str) -> Iterator[None]:
         yield
 
 
-def _call_kernels(part: str, family: str) -> None:
-    values = np.random.default_rng(0).gamma(4, size=(40, 3))
-    forecast, obs = values[:, 1:], values[:, 0]
+def call_kernels(part: str, family: str) -> None:
+    """Compile one of the `PARTS`, or load it from the cache."""
     if part == "solver":  # rain and wind share theirs, and wind comes to it sooner
-        cb.fit(forecast, obs, family="normal" if family == "normal" else "gamma", pool=0)
+        values = np.random.default_rng(0).gamma(4, size=(40, 3))
+        cb.fit(values[:, 1:], values[:, 0], family="normal" if family == "normal" else "gamma", pool=0)
         return
     mixed, ones = np.full((2, 2, 2), 0.5), np.ones((2, 2))
     distribution: Distribution = (
@@ -59,8 +63,16 @@ def _call_kernels(part: str, family: str) -> None:
     for method in (distribution.crps, distribution.cdf, distribution.log_score):
         method(ones)
     distribution.quantile(0.5)
-    cb.verification(forecast, obs, family=family, approach="raw_ensemble", approaches=["raw_ensemble"])  # type: ignore[arg-type]
+    members = Members(mixed.copy(), np.arange(2))
+    members.crps(ones), members.cdf(ones), members.quantile(0.5)
+    used, outcome = ones > 0, ones.astype(np.int8)
+    ranges.bound(mixed.copy(), mixed, ones, 1.0)
+    scores.run_sums(mixed, used, np.array([0, 2]), np.empty((2, 2, 1)))
+    scores.persistence(ones, ones, np.empty((3, 2)))
+    scores.pit_histogram(mixed, mixed, used, np.empty((2, 2, 2)))
+    scores.ordered_pairs(ones, outcome, np.empty((2, 3, 3)))
+    scores.reliability_sums(mixed, outcome, np.empty((2, 3, 2, 2)))
 
 
 if __name__ == "__main__":
-    _call_kernels(*sys.argv[1:])
+    call_kernels(*sys.argv[1:])

@@ -14,12 +14,12 @@ import dask
 from rich.progress import Progress
 
 from climbma.batch.backends.workers import Outcome, Work, Workers, processes, threads
-from climbma.batch.products import PRODUCTS
+from climbma.batch.products import PRODUCTS, rivals_of
 from climbma.batch.run.across import clear_across, write_across
 from climbma.batch.run.finish import Presentation, conclude, draw, finished_summary, publish, require_tiles
 from climbma.batch.run.merge import merge
 from climbma.batch.run.plan import RunPlan, keep_tiling
-from climbma.batch.run.precompile import compiling_ahead
+from climbma.batch.run.precompile import PARTS, call_kernels, compiling_ahead
 from climbma.batch.run.region import Region
 from climbma.batch.run.resources import release_memory
 from climbma.batch.run.tile import Tile
@@ -111,10 +111,18 @@ class Steps:
                 break
 
     def _compiling(self) -> AbstractContextManager[None]:
-        """A run on threads leaves the memory of its workers' processes free, and would compile on one core."""
+        """Left to themselves, workers come to the same kernels at the same time, and would compile on one core.
+
+        A run on threads leaves the memory of its workers' processes free for others.
+        """
         families = [region.settled.comparison["family"] for region in self.active if region.settled]
-        helped = families and not self.plan.staged and self.plan.resources.workers > 1
-        return compiling_ahead(families[0]) if helped else nullcontext()
+        if not families or self.plan.resources.workers == 1 or self.remote:
+            return nullcontext()
+        if not self.plan.staged:
+            return compiling_ahead(families[0])
+        if rivals_of(self.plan.recipe):
+            list(self.pool.map((part, partial(call_kernels, part, families[0])) for part in PARTS))
+        return nullcontext()
 
     def _compute(self, tiles: list[tuple[Region, str]]) -> None:
         each = self._threads(len(tiles))

@@ -71,7 +71,7 @@ def build_axes(
     notes: Notes,
 ) -> Axes:
     """All the periods of the models within `limits`, and their leads if they have several."""
-    covered = np.concatenate([run.starts for run in models])
+    covered = _all_starts(models)
     _align_decadal(models, cadence, like.leads, notes)
     calendars = {run.calendar for run in models + obs}
     for run in models:
@@ -96,8 +96,13 @@ def build_axes(
     else:
         keep_fitted_leads(models, like.model_leads, cadence)
     offsets, axis = _leads(models, cadence, like.leads, notes)
-    keys = distinct(np.concatenate([run.starts for run in models]))
+    keys = distinct(_all_starts(models))
     return Axes(cadence, keys, models[0].calendar, offsets, axis)
+
+
+def _all_starts(runs: list[Run]) -> np.ndarray:
+    """The starts of the runs' periods. The columns of a table have them as one array."""
+    return np.concatenate(list({id(starts): starts for starts in [run.starts for run in runs]}.values()))
 
 
 def lead_time(runs: list[Run], cadence: Cadence) -> str:
@@ -184,7 +189,7 @@ def report_gaps(model: str, present: np.ndarray, axes: Axes, notes: Notes) -> No
 def report_breaks(axes: Axes, notes: Notes) -> None:
     """Say where years are absent from all the models, and so from the time axis."""
     if axes.cadence.kind != "positions" and axes.cadence.span.months <= 12:
-        years = np.unique(axes.keys // YEAR)
+        years = distinct(axes.keys // YEAR)
         if gaps := [f"{years[i] + 1} to {years[i + 1] - 1}" for i in np.flatnonzero(np.diff(years) > 1)]:
             notes.add("models", f"No model has values for {listing(gaps, 6)}; `time` skips these years.")
 

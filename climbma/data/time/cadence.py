@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,8 @@ class Cadence:
         if self.starts is not None:
             return np.isin(keys, self.starts)
         if not self.span.months:
-            return keys % max(min(self.span.seconds, DAY), 1) == 0
+            step = max(min(self.span.seconds, DAY), 1)
+            return keys // step * step == keys  # NumPy divides several times faster than it finds remainders
         return (keys % MONTH == 0) & np.isin(keys // MONTH % 12, self.start_months or range(12))
 
     def show(self, key: int) -> str:
@@ -69,9 +71,9 @@ def infer_spans(segments: list[Segment]) -> None:
         return
     stated = {segment.times.span for segment in segments if segment.times.span}
     # Runs that overlap may stamp one month on different days, which together would look like daily steps.
-    alone = {infer_span(segment.times.keys, segment.times.calendar) for segment in unknown}
-    stamps = unknown[:1] if alone == {Span(months=1)} else unknown
-    span = infer_span(np.concatenate([segment.times.keys for segment in stamps]), unknown[0].times.calendar)
+    span = unknown[0].times.spacing()
+    if len(unknown) > 1 and {segment.times.spacing() for segment in unknown} != {Span(months=1)}:
+        span = infer_span(np.concatenate([segment.times.keys for segment in unknown]), unknown[0].times.calendar)
     if len(stated) == 1 and (span is None or span > min(stated)):
         span = min(stated)
     for segment in unknown:
@@ -79,7 +81,8 @@ def infer_spans(segments: list[Segment]) -> None:
         if own == _YEARLY or _has_season(segment):
             segment.times = replace(segment.times, hint=_YEARLY)
         elif own is not None:
-            segment.times = with_span(segment.times, own, segment.reading.stamp)
+            stamp = segment.reading.stamp
+            segment.times = segment.times.once((own, stamp), partial(with_span, segment.times, own, stamp))
 
 
 def _date_starts(segments: list[Segment]) -> None:

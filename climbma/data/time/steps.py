@@ -1,5 +1,6 @@
 """The steps of a file, and the periods that their stamps stand for."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -33,6 +34,17 @@ class Times:
     per_step: bool = False  # whether the file says that each amount is its own step's
     hint: Span | None = None  # the file's `frequency`, which is often stale and serves only a lone step
     remarks: tuple[tuple[str, bool], ...] = ()
+
+    def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """What follows from these steps alone, for all the models of a file that share them."""
+        kept = self.__dict__.setdefault("_kept", {})
+        if key not in kept:
+            kept[key] = compute()
+        return kept[key]
+
+    def spacing(self) -> Span | None:
+        """See `infer_span`."""
+        return self.once("spacing", lambda: infer_span(self.keys, self.calendar))
 
     def take(self, which: np.ndarray) -> "Times":
         arrays = {name: getattr(self, name) for name in ("keys", "index", "origins", "issued", "leads")}

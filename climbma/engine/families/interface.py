@@ -21,7 +21,10 @@ Adjust = Callable[[np.ndarray, np.ndarray], None]
 
 
 class Family(Protocol):
-    """The steps from data to forecast. Arrays are (cell, model, time) or (cell, time). Only a `Sample` is not overwritten."""
+    """The steps from data to forecast. Arrays are (cell, model, time) or (cell, time).
+
+    They may be overwritten, except those of a `Sample`, which approaches share.
+    """
 
     PARAMETERS: Mapping[str, Parameter]
 

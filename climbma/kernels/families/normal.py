@@ -122,7 +122,7 @@ def _restrain(
 def moment_variance(
     target: np.ndarray, s: np.ndarray, mean: np.ndarray, weights: np.ndarray, scratch: np.ndarray, out: np.ndarray
 ) -> None:
-    """The variance (cell,) at which a mixture with these weights is as wide as its mean's errors. `scratch` is (2, time)."""
+    """The variance (cell,) at which a mixture of these weights is as wide as its errors. `scratch` is (2, time)."""
     first, second = scratch[0], scratch[1]
     for cell in range(len(target)):
         y, weight, total, size = target[cell], s[cell], 0.0, 0.0

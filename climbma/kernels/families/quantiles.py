@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from climbma.kernels.compiling import helper
+from climbma.kernels.compiling import outer_helper
 from climbma.kernels.special import larger, smaller
 
 SPAN = 64
@@ -27,7 +27,7 @@ def bracket(
     raise NotImplementedError
 
 
-@helper
+@outer_helper
 def fill_cdf(mixture: Any, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
     """The distribution function at x (cell, time). `scratch` is (6, SPAN)."""
     for cell in range(len(x)):
@@ -38,7 +38,7 @@ def fill_cdf(mixture: Any, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) 
                 out[cell, start + t] = smaller(scratch[CDF, t], 1.0) + 0 * row[t]
 
 
-@helper
+@outer_helper
 def fill_quantile(mixture: Any, level: float, z: float, out: np.ndarray, scratch: np.ndarray) -> None:
     """One quantile (cell, time) by Halley's method, which bisects whenever a step would leave the bracket."""
     sums, bounds = scratch[:3], scratch[3:]

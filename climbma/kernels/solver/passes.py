@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from climbma.kernels.compiling import helper
+from climbma.kernels.compiling import helper, outer_helper
 from climbma.kernels.solver.problem import SPAN, Problem, Work, densities, moments
 from climbma.kernels.special import log
 
@@ -88,7 +88,7 @@ def rescale(work: Work, start: int, n: int, curved: bool) -> float:
     return log_likelihood
 
 
-@helper
+@outer_helper
 def evaluate(family: Any, problem: Problem, x: np.ndarray, gaps: bool, curved: bool, work: Work) -> float:
     """One pass over the data at x = (group weights, theta). Returns the log-likelihood."""
     members, parameters = len(work.w), len(work.score)

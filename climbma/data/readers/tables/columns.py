@@ -193,15 +193,15 @@ def _plain_body(
     if _is_footer(_stripped(last), typical):
         return None
     _refuse_cells(count * width)
-    return io.BytesIO(text.replace(delimiter.encode(), _SEPARATOR.encode())), np.arange(line, line + count)
+    return io.BytesIO(text), np.arange(line, line + count)
 
 
-def _columns(text: io.BytesIO, width: int, texts: set[int], decimal: str) -> list[np.ndarray]:
+def _columns(text: io.BytesIO, separator: str, width: int, texts: set[int], decimal: str) -> list[np.ndarray]:
     """The columns, as floats where all their cells are plain numbers and they are not `texts`."""
     with text, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text among numbers
         frame = pd.read_csv(
             text,
-            sep=_SEPARATOR,
+            sep=separator,
             lineterminator="\n",
             quoting=csv.QUOTE_NONE,
             skip_blank_lines=False,
@@ -209,7 +209,7 @@ def _columns(text: io.BytesIO, width: int, texts: set[int], decimal: str) -> lis
             dtype=dict.fromkeys(texts, object),
             na_values={i: SPELT_BLANKS for i in range(width) if i not in texts},
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=b" " in text.getvalue(),  # which slows the parser by a third
             decimal=decimal,
         )
 
@@ -267,7 +267,7 @@ def _parse(rows: Iterator[Row], decimal: str | None, path: Path, delimiter: str 
     metadata = {match[1].lower(): match[2] for match in said if match}
     table = RawTable({}, lines, metadata, {}, decimal, bool(names), remarks)
     for i, (column, name, unit) in enumerate(
-        zip_longest(_columns(text, width, texts, decimal), names, units[:width]), 1
+        zip_longest(_columns(text, delimiter if plain else _SEPARATOR, width, texts, decimal), names, units[:width]), 1
     ):
         if name in table.columns:
             raise InputError(f"two columns are called {name!r}. Rename one.")

@@ -87,7 +87,10 @@ def parse_dates(
 
     `places` names each text in messages. Those marked as `optional` give NaT if they are no dates.
     """
-    codes, distinct = pd.factorize(np.asarray(texts, object))
+    texts = np.asarray(texts, object)
+    if not date_format and (dates := _iso_days(texts)) is not None:
+        return dates
+    codes, distinct = pd.factorize(texts)
     needed = np.bincount(codes if optional is None else codes[~optional], minlength=distinct.size) > 0
 
     def refuse(wrong: np.ndarray, why: str) -> InputError:
@@ -105,12 +108,19 @@ def parse_dates(
     return dates[codes]
 
 
+def _iso_days(texts: np.ndarray) -> np.ndarray | None:
+    """The dates, if all are written as 1990-01-31."""
+    try:
+        dates = pd.to_datetime(texts, format="%Y-%m-%d", cache=False).to_numpy("M8[s]")
+    except ValueError:
+        return None
+    today = dates >= np.datetime64("today") - 1
+    return None if np.isnat(dates).any() or {"now", "today"} & {*texts[today]} else dates  # which fit any format
+
+
 def _without_format(
     texts: np.ndarray, needed: np.ndarray, refuse: Callable[[np.ndarray, str], InputError]
 ) -> np.ndarray:
-    dates = pd.to_datetime(texts, format="%Y-%m-%d", errors="coerce", cache=False).to_numpy("M8[s]")
-    if not np.isnat(dates).any() and not np.any((texts == "now") | (texts == "today")):  # which fit any format
-        return dates
     if all(re.fullmatch(r"(?!\d\d\.\d{4}$)\d+(?:[.,]\d+)?", text) for text in texts):
         numbers = np.array([text.replace(",", ".") for text in texts], float)
         if (serials := from_serials(numbers)) is not None:

@@ -66,7 +66,11 @@ class Rows:
         flat, coords = self._positions(labels, keep, place, len(names))
         dims, shape = list(coords), [len(own) for own in coords.values()]
         cube = np.full((len(names), math.prod(shape)), np.nan)
+        once = np.bincount(flat).max() == 1
         for own, column in zip(cube, columns, strict=True):
+            if once:
+                own[flat] = column[keep]
+                continue
             known = ~np.isnan(values := column[keep])
             own[flat[known]] = values[known]
             if np.any(differs := known & (own[flat] != values)):
@@ -105,7 +109,7 @@ class Rows:
         if self._times is None:
             codes, times = pd.factorize(pd.Series(flat).groupby(flat).cumcount().to_numpy())
         else:
-            codes, times = pd.factorize(self._times[keep], sort=True)
+            times, codes = np.unique(self._times[keep], return_inverse=True)
         coords = {self._axis: times} | coords
         if size * times.size * n_columns > MOST_CELLS:
             raise InputError(
