@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import uuid
 import weakref
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +98,15 @@ class _Spill:
 
     def __dask_tokenize__(self) -> str:
         return self.name
+
+
+def later(function: Callable[..., Any], *arrays: Any) -> Any:
+    """A delayed call on some small arrays, which may be lazy.
+
+    `dask.delayed` alone would optimise each one's graph apart, and so repeat the work that it shares with the others.
+    """
+    whole = (a.rechunk(-1).to_delayed(optimize_graph=False).item() if isinstance(a, da.Array) else a for a in arrays)
+    return dask.delayed(function)(*whole)
 
 
 def glance(data: xr.DataArray) -> np.ndarray:

@@ -63,10 +63,10 @@ class Timeline:
         return len(self.year)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        def part() -> Self:
-            return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)[:4]})
-
-        return self._once((rows.dtype, rows.tobytes()), part)
+        names = [field.name for field in fields(self)[:4]]
+        return self._once(
+            (rows.dtype, rows.tobytes()), lambda: replace(self, **{n: getattr(self, n)[rows] for n in names})
+        )
 
     def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Every block of cells asks for the same few things of its folds and windows."""

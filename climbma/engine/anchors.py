@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from climbma.common.chunks import glance, may_wait
+from climbma.common.chunks import glance, later, may_wait
 from climbma.common.errors import InputError
 from climbma.common.space import latitude, longitude
 from climbma.engine.block import Block
@@ -162,7 +162,7 @@ def read(forecast: xr.DataArray, obs: xr.DataArray | None, picks: Picks) -> Shar
     arrays = picked(forecast, "model", "time"), np.empty((count, 0)) if obs is None else picked(obs, "time")
     if not (may_wait(forecast) and any(map(dask.is_dask_collection, arrays))):
         return Shared(block := build(*dask.compute(*arrays)), block)
-    return Shared(dask.delayed(build)(*arrays), build(*(np.broadcast_to(np.nan, array.shape) for array in arrays)))
+    return Shared(later(build, *arrays), build(*(np.broadcast_to(np.nan, array.shape) for array in arrays)))
 
 
 def _block(position: np.ndarray, f: np.ndarray, y: np.ndarray) -> Block:

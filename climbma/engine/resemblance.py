@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from climbma.common.chunks import may_wait
+from climbma.common.chunks import later, may_wait
 from climbma.common.errors import InputError
 from climbma.common.timeline import Timeline
 from climbma.common.units import conversion, is_temperature, is_water_rate, quantity, same_variable
@@ -143,7 +143,7 @@ def checked_values(forecast: xr.DataArray, params: xr.Dataset, training: tuple[A
         return forecast
     if forecast.chunks is None:
         forecast = forecast.chunk(dict(params[RANGES[0]].variable.isel(model=0, range_month=0, range_end=0).chunksizes))
-    verdict = da.from_delayed(dask.delayed(check)(*arrays), (), object)
+    verdict = da.from_delayed(later(check, *arrays), (), object)
     return forecast.copy(
         data=da.map_blocks(_after, forecast.data, verdict, meta=np.empty((0,) * forecast.ndim, forecast.dtype))
     )

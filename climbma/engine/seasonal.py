@@ -60,7 +60,7 @@ class _Cycle(NamedTuple):
     centre: np.ndarray  # a value's anomaly from the other years is its distance from this, times `factor`
     factor: np.ndarray
     squares: np.ndarray  # the shrunk sum of squared anomalies, and their shrunk count
-    count: np.ndarray
+    weight: np.ndarray
     scale: np.ndarray
     unit: np.ndarray  # (series,): the variance that a scale of 1 stands for; 0 if there is nothing but the cycle
 
@@ -107,9 +107,10 @@ def _shrunk_means(count: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> t
     It borrows as many values as the relative variance within months is times that of months about their neighbours.
     """
     sums, size, seen = np.where(count > 0, count * mean, 0), count.sum(0), np.count_nonzero(count, 0)
-    floor = 0.5 * sums.sum(0) / size + 1e-300  # what keeps ratios to a dry month's mean in bounds
+    half_mean = 0.5 * sums.sum(0) / size
+    floor = half_mean + 1e-300  # what keeps ratios to a dry month's mean in bounds
     near = np.roll(count, 1, 0) + np.roll(count, -1, 0) + 0.5
-    lent = (np.roll(sums, 1, 0) + np.roll(sums, -1, 0) + floor) / near
+    lent = (np.roll(sums, 1, 0) + np.roll(sums, -1, 0) + half_mean) / near
     between = np.nansum(((mean - lent) / (0.5 * (mean + lent) + floor)) ** 2, 0)
     noise = np.where(count > 0, 1 / count + 1 / near, 0).sum(0)
     within = np.where(size > seen + 2, np.nansum(squares / (mean + floor) ** 2, 0) / (size - seen), between)
@@ -132,7 +133,7 @@ def fit_cycle(x: np.ndarray, timeline: Timeline, terms: int, plan: Plan) -> Anom
     anomaly, own_scale = np.empty_like(found.values), np.empty((0, x.shape[-1]))
     cycle.standardise(found.values, bins, found.centre, found.factor, anomaly)
     if x.ndim == 2:
-        cycle.own_scales(anomaly, bins, found.squares, found.count, found.unit, own_scale := np.empty_like(x))
+        cycle.own_scales(anomaly, bins, found.squares, found.weight, found.unit, own_scale := np.empty_like(x))
     return Anomalies(_by_series(found.terms, x), _by_series(found.scale, x), anomaly.reshape(x.shape), own_scale)
 
 

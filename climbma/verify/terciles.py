@@ -137,7 +137,7 @@ def tercile_scores(below: np.ndarray, outcome: np.ndarray) -> Outputs:
         "rpss": (("approach",), 1 - ratio(rps, rps[:, -1:])),
         "rpss_equal_odds": (("approach",), 1 - rps / even[:, None]),
         "rps_equal_odds": ((), even),
-        "roc_area": (("approach", "category"), np.moveaxis(areas, -1, 0)),
+        "roc_area": (("approach", "category"), np.moveaxis(np.array(areas), -1, 0)),
         "groc": (("approach",), np.stack(groc, 1)),
         "roc_count": (("category", "roc_bin"), departures[:, 0]),
         "roc_events": (("category", "roc_bin"), departures[:, 2]),

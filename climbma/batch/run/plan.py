@@ -39,7 +39,7 @@ from climbma.engine.tiling import likely_reach
 
 SMALL_BYTES = 2**25  # inputs up to this size are read into memory, with no scratch store
 _SMALL_FILES_BYTES = 2**28  # unless they are cut from files so large that reading in parallel pays
-_TILE_BYTES = (2**22, 2**26)  # of input: below this range a tile's overhead tells, and above it nothing is gained
+_TILE_BYTES = (2**24, 2**26)  # of input: below this range a tile's overhead tells, and above it nothing is gained
 _TILES_WANTED = 16
 _FIGURE_BYTES = 150 * 10**6
 

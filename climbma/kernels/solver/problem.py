@@ -79,7 +79,7 @@ def aligned(*shape: int, dtype: type = np.float64) -> np.ndarray:
     """Zeros that begin on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % 64)
+    return np.ndarray(shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % 64)
 
 
 def workspace(problem: Problem, parameters: int, per_member: int) -> Work:
