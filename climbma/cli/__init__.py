@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -66,6 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. A refusal exits with 2 and any other failure with 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # a last search for garbage among the libraries' objects would take half a second
     logger, notes = logging.getLogger("climbma"), _Notes()
     logger.addHandler(notes)
     try:

@@ -1,4 +1,4 @@
-"""What keeps a large or a first run quick: thinned maps, and kernels that are compiled ahead."""
+"""What keeps a large or a first run quick: thinned maps, kernels that are compiled ahead, and shared surveys."""
 
 import subprocess
 import sys
@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import climbma as cb
+from climbma.approaches.bma.consensus.approach import Consensus
 from climbma.batch.products import base
 from climbma.batch.run import precompile
 
@@ -37,21 +39,36 @@ def test_processes_compile_ahead_only_once_the_run_compiles_and_end_with_it(monk
     assert all(process.returncode for process in started)
 
 
-@pytest.mark.parametrize("part", ["solver", "scores"])
 @pytest.mark.parametrize("family", ["normal", "gamma0"])
-def test_the_made_up_input_reaches_the_kernels(monkeypatch, part, family):
+def test_the_made_up_input_compiles_what_a_verification_calls(monkeypatch, family):
+    from climbma.kernels import ranges, scores
     from climbma.kernels.families import gamma, gamma_mixture, normal, normal_mixture
 
-    module, name = {
-        ("solver", "normal"): (normal, "solve_normal"),
-        ("solver", "gamma0"): (gamma, "solve_gamma"),
-        ("scores", "normal"): (normal_mixture, "normal_crps"),
-        ("scores", "gamma0"): (gamma_mixture, "gamma_crps"),
-    }[part, family]
-    kernel, signatures = getattr(module, name), set()
-    monkeypatch.setattr(module, name, lambda *args: signatures.add(tuple(map(numba.typeof, args))) or kernel(*args))
-    precompile.call_kernels(part, family)
-    ahead = set(signatures)
+    own = {normal: "solve_normal", normal_mixture: "normal_crps"}
+    own = own if family == "normal" else {gamma: "solve_gamma", gamma_mixture: "gamma_crps"}
+    shared = ("ensemble_crps", "run_sums", "persistence", "pit_histogram", "ordered_pairs", "reliability_sums")
+    calls = set()
+
+    def spy(kernel):
+        return lambda *args: calls.add((kernel, *map(numba.typeof, args))) or kernel(*args)
+
+    for module, name in [*own.items(), (ranges, "bound"), *((scores, name) for name in shared)]:
+        monkeypatch.setattr(module, name, spy(getattr(module, name)))
+    for part in precompile.PARTS:
+        precompile.call_kernels(part, family)
+    ahead = set(calls)
+    calls.clear()
     values = np.random.default_rng(1).gamma(2, size=(60, 4)).round().astype("float32")
-    precompile.cb.fit(values[:, 1:], values[:, 0], family=family).predict(values[:, 1:]).crps(values[:, 0])
-    assert signatures == ahead
+    cb.verification(values[:, 1:], values[:, 0], family=family)
+    assert calls == ahead
+
+
+def test_a_task_takes_over_the_surveys_that_another_has_made(recipe, monkeypatch):
+    surveys, survey = [], Consensus.survey
+    monkeypatch.setattr(Consensus, "survey", lambda *args: surveys.append(1) or survey(*args))
+    path = recipe(regions={"globe": None}, products=["fit", "skill"], predict=None, tile_cells=72)
+    cb.run(path, task=(0, 2), workers=1)
+    assert len(surveys) == 1 + 5  # the whole record and each fold
+    cb.run(path, task=(1, 2), workers=1)
+    assert len(surveys) == 1 + 5
+    assert list(cb.run(path, step="merge", workers=1)) == ["globe"]
