@@ -19,7 +19,7 @@ from harness import Row, best_time
 import climbma as cb
 
 PERIODS = {"baseline": (1995, 2014), "period": (2081, 2100)}
-SIDES = {"small": 6, "large": 40}
+SIDES = {"small": 6, "large": 32}
 
 
 class Feature(NamedTuple):

@@ -183,18 +183,14 @@ def without_crs(data: xr.Dataset) -> xr.Dataset:
 
 
 class _Writer:
-    """Takes each variable's values from xarray: writes those in memory, and keeps the lazy ones for later."""
+    """Takes each variable's values from xarray, for later: the library rewrites the header after every write."""
 
     def __init__(self) -> None:
-        self.sources: list[Any] = []
-        self.targets: list[Any] = []
+        self.lazy: list[tuple[Any, Any]] = []
+        self.in_memory: list[tuple[Any, Any]] = []
 
     def add(self, source: Any, target: Any) -> None:
-        if hasattr(source, "dask"):
-            self.sources.append(source)
-            self.targets.append(target)
-        else:
-            target[...] = source
+        (self.lazy if hasattr(source, "dask") else self.in_memory).append((source, target))
 
 
 def _close(file: Any) -> None:
@@ -222,12 +218,15 @@ def write_stored(data: xr.Dataset, path: Path, *, compute: bool = True) -> None:
         stack.callback(close)
         with NETCDF_LOCK, _small_caches():
             data.dump_to_store(store, writer=writer, unlimited_dims=data.encoding["unlimited_dims"])
+            for source, target in writer.in_memory:
+                target[...] = source
         if other_processes:
             close()
         if lazy:
             import dask.array
 
-            dask.array.store(writer.sources, writer.targets, lock=other_processes)
+            sources, targets = ([pair[i] for pair in writer.lazy] for i in (0, 1))
+            dask.array.store(sources, targets, lock=other_processes)
 
 
 def _types(variable: xr.Variable) -> dict[str, Any]:

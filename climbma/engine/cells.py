@@ -81,20 +81,18 @@ def map_cells(
 
     cells = xr.apply_ufunc(apply, *variables.values(), input_core_dims=list(cores.values()), dask="allowed").dims
     order = [dim for array in inputs.values() for dim in array.dims if dim not in core]
-    data = xr.Dataset(
-        {
-            name: xr.Variable((*cells, *dims), array).isel(interior).transpose(*dims, *dict.fromkeys(order))
-            for name, (dims, array) in layout.items()
-        }
-    )
+    found = {name: xr.Variable((*cells, *dims), array) for name, (dims, array) in layout.items()}
+    found = {name: own.isel(interior) for name, own in found.items()} if interior else found
+    found = {name: own.transpose(*layout[name][0], *dict.fromkeys(order)) for name, own in found.items()}
+    sizes = {dim: size for own in found.values() for dim, size in own.sizes.items()}
     coords = {
-        name: coord.variable
+        name: coord
         for array in reversed(list(inputs.values()))
-        for name, coord in array.coords.items()
-        if coord.sizes.items() <= data.sizes.items() and name not in data and (coord.ndim or name not in data.dims)
+        for name, coord in array.coords.variables.items()
+        if coord.sizes.items() <= sizes.items() and name not in found and (coord.ndim or name not in sizes)
     }
-    data = data.assign_coords(coords)
-    return data if lazy else data.compute(scheduler="synchronous")
+    data = xr.Dataset(found, coords)
+    return data if lazy or not dask.is_dask_collection(data) else data.compute(scheduler="synchronous")
 
 
 def _checked(

@@ -62,7 +62,7 @@ def test_the_summary_holds_area_weighted_means(reference):
 def test_tiles_and_the_store_change_nothing(recipe, reference, monkeypatch, staged):
     monkeypatch.setattr(plan, "SMALL_BYTES", 0 if staged else plan.SMALL_BYTES)
     monkeypatch.setattr(finish, "LARGE_BYTES", 1000 if staged else finish.LARGE_BYTES)
-    path = recipe(tile_cells=17 if staged else 50, regions=REGIONS)
+    path = recipe(tile_cells=33 if staged else 80, regions=REGIONS)
     assert dry_run(load_recipe(path), local=True).staged == staged
     cb.run(path, workers=1)
     assert_same_results(path.parent / "out", reference)

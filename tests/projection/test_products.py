@@ -59,7 +59,7 @@ def recipe(folder, output, **keys):
 @pytest.mark.parametrize("options", [{}, {"pool": 1}, {"over": ["lat", "lon"]}])
 def test_tiles_give_what_python_gives(archive, tmp_path, options):
     folder, models, obs, series = archive
-    tile_cells = 10 if "pool" in options else 4  # with their halo
+    tile_cells = 20 if "pool" in options else 8  # with their halo
     cb.run(recipe(folder, tmp_path, tile_cells=tile_cells, fit=options | {"constrain": f"{folder}/world.csv"}))
     options = options | {"constrain": (series, series["obs"])}
     expected = cb.fit(models, obs, **options).change(models, **PERIODS).summary()
