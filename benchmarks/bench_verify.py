@@ -38,7 +38,7 @@ def rows(quick: bool) -> Iterator[Row]:
         data = ensemble(times, models, cells // 2 if quick else cells, rain)
         case = f"{'gamma0' if rain else 'normal'}, T={times}, K={models}, {data[1].sizes['cell']:,} cells"
         fit, validate = (best_time(partial(function, *data)) for function in (cb.fit, cb.cross_validate))
-        yield Row("cb.cross_validate", case, validate, "one cb.fit", fit, None if rain else 8)
+        yield Row("cb.cross_validate", case, validate, "one cb.fit", fit, 20 if rain else 8)
         yield Row(
             "cb.verification", case, best_time(partial(cb.verification, *data), 2), "cb.cross_validate", validate, 2
         )
