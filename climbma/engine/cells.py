@@ -61,8 +61,8 @@ def map_cells(
     cores = {name: [dim for dim in core if dim in variable.dims] for name, variable in variables.items()}
 
     ranks, layout = {name: len(dims) for name, dims in cores.items()}, Outputs()
-    dims = {dim for variable in variables.values() for dim in variable.dims if dim not in core}
-    checked = partial(_checked, function, dims, set(first.dims) - set(core))
+    order = [dim for array in inputs.values() for dim in array.dims if dim not in core]
+    checked = partial(_checked, function, set(order))
     run: Callable[..., Any] = partial(_in_batches, checked, ranks, len(horizontal), batch, list(shared))
     whole = [own.value for own in shared.values()]
     if lazy or horizontal:
@@ -80,7 +80,6 @@ def map_cells(
         return np.broadcast_to(0, array.shape[: array.ndim - len(own)])
 
     cells = xr.apply_ufunc(apply, *variables.values(), input_core_dims=list(cores.values()), dask="allowed").dims
-    order = [dim for array in inputs.values() for dim in array.dims if dim not in core]
     found = {name: xr.Variable((*cells, *dims), array) for name, (dims, array) in layout.items()}
     found = {name: own.isel(interior) for name, own in found.items()} if interior else found
     found = {name: own.transpose(*layout[name][0], *dict.fromkeys(order)) for name, own in found.items()}
@@ -96,20 +95,16 @@ def map_cells(
 
 
 def _checked(
-    function: BlockFunction,
-    dims: set[Hashable],
-    first: set[Hashable],
-    arrays: dict[str, np.ndarray],
-    shape: tuple[int, ...],
+    function: BlockFunction, cell_dims: set[Hashable], arrays: dict[str, np.ndarray], shape: tuple[int, ...]
 ) -> Outputs:
-    """The outputs, unless their names clash with the cells' dimensions: those of all inputs, and of the first."""
+    """The outputs, unless they take a name of the cells' dimensions."""
     outputs = function(arrays, shape)
-    if taken := [dim for own, _ in outputs.values() for dim in own if dim in dims]:
+    if taken := [dim for own, _ in outputs.values() for dim in own if dim in cell_dims]:
         raise InputError(
             f"The result has a dimension {taken[0]!r} of its own, and so has the input. "
             f"Rename the input's: .rename({taken[0]}='another name')."
         )
-    if taken := [name for name in outputs if name in first]:
+    if taken := [name for name in outputs if name in cell_dims]:
         raise InputError(
             f"The result has a variable {taken[0]!r}, and the input a dimension of that name. "
             f"Rename the input's: .rename({taken[0]}='another name')."
@@ -175,7 +170,7 @@ def _in_batches(
     # Sixteen cells fill a cache line of a file's layout, so long records take that many too, if memory allows.
     size = max(map(math.prod, cores))
     batch = math.prod(shape) if horizontal else max(values // size // 16 * 16, min(16, LONG_VALUES // size), 1)
-    batch = min(batch, -(-cells // (16 * -(-cells // batch))) * 16)  # of one size, so that none is all overhead
+    batch = min(batch, 16 * math.ceil(cells / math.ceil(cells / batch) / 16))  # so that the last is no mere remnant
     # Once glibc has freed a block this large, it keeps smaller ones, and batches stop faulting in their scratch anew.
     np.empty(31 * 2**20, np.uint8)
     results: Outputs = {}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from climbma.kernels.compiling import helper, kernel
-from climbma.kernels.solver.newton import box_step
+from climbma.kernels.solver.newton import box_step, dot
 from climbma.kernels.special import larger, normal_cdf_pdf, smaller
 
 LEAST_VARIANCE = 1e-8  # of the observations', for models that are all but perfect
@@ -49,14 +49,6 @@ def predictors(
             sums, n = own[g], counts[g]
             for t in range(times):
                 sums[t] = sums[t] / n[t] if n[t] > 0 else total[t]
-
-
-@helper
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for t in range(len(a)):
-        total += a[t] * b[t]
-    return total
 
 
 @helper
@@ -138,8 +130,8 @@ def minimise(
             for t in range(times):
                 row[t] = source[t] if kept and weight[t] > 0 else 0.0
                 common[t] += row[t]
-        size = _dot(weight, design[0]) + 1e-300
-        middle, level, xx, xz, zz = _dot(weight, common) / size, _dot(weight, target) / size, 1e-300, 0.0, 0.0
+        size = dot(weight, design[0]) + 1e-300
+        middle, level, xx, xz, zz = dot(weight, common) / size, dot(weight, target) / size, 1e-300, 0.0, 0.0
         for t in range(times):
             xx += weight[t] * (common[t] - middle) ** 2
             xz += weight[t] * (common[t] - middle) * (target[t] - level)
@@ -152,7 +144,7 @@ def minimise(
         done, score = not zz > 0, _crps(theta, design, target, limit, weight, rows)
         for _ in range(0 if done else MOST_STEPS):
             for i in range(n):
-                gradient[i] = -_dot(design[i], rows[0 if i < n - 2 else 1])
+                gradient[i] = -dot(design[i], rows[0 if i < n - 2 else 1])
                 held = not free[cell, i] or (i > 0 and theta[i] == 0 and gradient[i] <= 0)
                 low[i], high[i] = (0.0, 0.0) if held else (-theta[i], 1e3)
             # The CRPS is far from quadratic in the variance, so one step may take only a share of it.
@@ -166,7 +158,7 @@ def minimise(
                         for t in range(times):
                             weighted[t] = row[t] * second[t]
                     if high[j]:
-                        curvature[i, j] = curvature[j, i] = _dot(weighted, design[j])
+                        curvature[i, j] = curvature[j, i] = dot(weighted, design[j])
                 curvature[i, i] += 1e-9 * size
                 metric[i] = abs(curvature[i, i]) + 0.01 * size
             gain, _ = box_step(gradient, curvature, metric, low, high, step, pinned, scratch)

@@ -7,7 +7,7 @@ import numpy as np
 
 from climbma.kernels.bias import WEIGHT, XX, YY, X, Y
 from climbma.kernels.compiling import helper, outer_kernel
-from climbma.kernels.solver.newton import box_step
+from climbma.kernels.solver.newton import box_step, dot
 from climbma.kernels.solver.passes import add_gram
 from climbma.kernels.special import larger, smaller
 
@@ -160,15 +160,7 @@ def _variance(gram: np.ndarray, b: np.ndarray) -> float:
 @helper
 def _error(gram: np.ndarray, size: float, b: np.ndarray, gain: float) -> float:
     """The mean square error of the combination gain b."""
-    return larger(_ratio(size - 2 * gain * _dot(b, gram[OBSERVED]) + gain**2 * _variance(gram, b), size), 1e-12)
-
-
-@helper
-def _dot(b: np.ndarray, values: np.ndarray) -> float:
-    total = 0.0
-    for k in range(len(b)):
-        total += b[k] * values[k]
-    return total
+    return larger(_ratio(size - 2 * gain * dot(b, gram[OBSERVED]) + gain**2 * _variance(gram, b), size), 1e-12)
 
 
 @helper
@@ -207,7 +199,7 @@ def regress(gram: np.ndarray, penalty: Penalty, out: np.ndarray, work: np.ndarra
     gradient, low, high, curvature, scratch = work[0], work[1], work[2], work[3 : groups + 3], work[groups + 3 :]
     for cell in range(cells):
         w, tight, steady = penalty.shares[cell], penalty.share_precision[cell], penalty.gain_precision[cell]
-        common = steady + tight * _dot(w, w)
+        common = steady + tight * dot(w, w)
         for k in range(groups):
             for j in range(groups):
                 curvature[k, j] = gram[cell, k, j] + common - tight * (w[k] + w[j])
@@ -253,7 +245,7 @@ def lines_of(record: Record, prior: Prior, b: np.ndarray, trust: np.ndarray, out
         out.contraction[cell] = smaller(contraction, 1.0)
 
         regional, kept = prior.regional_trend[cell], prior.own_trend[cell]
-        trend = _ratio(gram[YEAR, OBSERVED] - _dot(own, gram[YEAR]), gram[YEAR, YEAR])
+        trend = _ratio(gram[YEAR, OBSERVED] - dot(own, gram[YEAR]), gram[YEAR, YEAR])
         out.trend[cell] = (regional + kept * (trend - regional)) * spread if used else 0.0
         contrast = _apart(gram, shares)
         free = _ratio(common, common + error * prior.gain_precision[cell])

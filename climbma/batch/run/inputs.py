@@ -80,8 +80,8 @@ class StagedSurroundings(Surroundings):
         return super().chosen(key, saved)
 
     def shared_out(self, surveys: Mapping[Any, Callable[[], list[Params]]]) -> Iterator[tuple[Any, list[Params]]]:
-        """Each process does those that no other has begun, and then waits for the rest."""
-        for wait in (False, True) if len(self.region.windows) > 1 else ():
+        """Each process does those that no other has begun, and then waits for the rest. A lone one is not shared."""
+        for wait in (False, True) if min(len(self.region.windows), len(surveys)) > 1 else ():
             for key, survey in surveys.items():
                 path = self.region.scratch / f"survey-{fingerprint(self.name, key, self.region.fingerprint)}.npz"
                 with suppress(Timeout), lock(path.with_suffix(".lock"), blocking=wait):

@@ -10,6 +10,15 @@ NEAR_BOUND = 0.1
 
 
 @helper
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """The sum of products over the length of `a`."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@helper
 def solve_positive(matrix: np.ndarray, x: np.ndarray, n: int, added: np.ndarray) -> None:
     """Solve in place by Cholesky's method on the lower triangle, raising the diagonal where it is not positive enough.
 
