@@ -30,7 +30,9 @@ def whole_series(arrays: Mapping[str, xr.DataArray], core: Collection[Hashable])
     largest = max(arrays.values(), key=lambda array: (array.chunks is not None, array.size))
     if largest.chunks is None:
         return dict(arrays)
-    chunks = {dim: -1 if dim in core else sizes for dim, sizes in largest.variable.chunksizes.items()}
+    chunks = {
+        dim: -1 if dim in core else tuple(filter(None, sizes)) for dim, sizes in largest.variable.chunksizes.items()
+    }
     if _series_block(largest, core) > 2 * BLOCK_VALUES:
         wanted = tuple(-1 if dim in core else "auto" for dim in largest.dims)
         sizes = normalize_chunks(wanted, largest.shape, limit=BLOCK_VALUES, dtype="i1")

@@ -52,8 +52,8 @@ class Penalty(NamedTuple):
     gain_precision: np.ndarray
 
 
-class Lines(NamedTuple):
-    """What `components.about_consensus` takes: the first four are (cell, group), and the rest (cell,)."""
+class Consensus(NamedTuple):
+    """The consensus as `components.of` takes it: the first four are (cell, group), and the rest (cell,)."""
 
     weights: np.ndarray
     intercept: np.ndarray
@@ -209,7 +209,7 @@ def regress(gram: np.ndarray, penalty: Penalty, out: np.ndarray, work: np.ndarra
 
 
 @outer_kernel
-def lines_of(record: Record, prior: Prior, b: np.ndarray, trust: np.ndarray, out: Lines) -> None:
+def lines_of(record: Record, prior: Prior, b: np.ndarray, trust: np.ndarray, out: Consensus) -> None:
     """From the coefficients b (cell, group). `out.weights` comes in with the weights before any data: with no gain,
     they stay.
 

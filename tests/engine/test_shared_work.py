@@ -35,3 +35,9 @@ def test_observations_that_never_vary_get_no_skill_score_from_rounding():
     scores = cb.cross_validate(forecast, obs).isel(lat=0, lon=0)
     assert scores.crpss.isnull().all()
     assert scores.crps.loc["bma"] < 1e-60
+
+
+def test_an_empty_chunk_changes_nothing():
+    forecast, obs = temperature()
+    lazy = cb.fit(forecast.chunk(lat=(1, 0, 2)), obs.chunk(lat=(1, 0, 2)))
+    xr.testing.assert_allclose(lazy.weights.compute(), cb.fit(forecast, obs).weights)

@@ -60,11 +60,10 @@ def call_kernels(part: str, family: str) -> None:
         if family == "normal"
         else Gammas(mixed, mixed, mixed, 0 * ones, ones, 1.0)
     )
-    for method in (distribution.crps, distribution.cdf, distribution.log_score):
-        method(ones)
-    distribution.quantile(0.5)
-    members = Members(mixed.copy(), np.arange(2))
-    members.crps(ones), members.cdf(ones), members.quantile(0.5)
+    for forecast in (distribution, Members(mixed.copy(), np.arange(2))):
+        for method in (forecast.crps, forecast.cdf, forecast.log_score):
+            method(ones)
+        forecast.quantile(0.5)
     used, outcome = ones > 0, ones.astype(np.int8)
     ranges.bound(mixed.copy(), mixed, ones, 1.0)
     scores.run_sums(mixed, used, np.array([0, 2]), np.empty((2, 2, 1)))
@@ -75,4 +74,6 @@ def call_kernels(part: str, family: str) -> None:
 
 
 if __name__ == "__main__":
+    if sys.argv[1] == "scores" and sys.platform != "win32":
+        os.nice(4)  # on two cores, the run needs the solver first
     call_kernels(*sys.argv[1:])

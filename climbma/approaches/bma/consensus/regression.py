@@ -7,7 +7,7 @@ import numpy as np
 from climbma.engine.plan import Params, Plan
 from climbma.engine.sample import Sample, pair_sums
 from climbma.kernels import regression
-from climbma.kernels.regression import Lines, Penalty, Prior, Record
+from climbma.kernels.regression import Consensus, Penalty, Prior, Record
 
 OWN_EVIDENCE = (4.0, 5.0)  # in standard errors: beyond what chance gives in any of many thousand cells
 HELD = 1e5  # times a record's size: a prior precision that holds the weights, and that rounding does not upset
@@ -92,20 +92,20 @@ def coefficients(record: Record, prior: Params) -> tuple[np.ndarray, np.ndarray]
 def fit(
     record: Record, prior: Params, active: np.ndarray, years: np.ndarray | None, plan: Plan
 ) -> tuple[Params, np.ndarray]:
-    """The parameters of `components.about_consensus`, and the share (cell,) of each row in its own forecast."""
+    """The parameters of `components.of`, and the share (cell,) of each row in its own forecast."""
     before = plan.equal_weights(active)
     totals = _by_group(np.fmax(before, 0), plan)
-    lines = Lines(totals.copy(), *np.empty((3, *totals.shape)), *np.empty((3, len(totals))))
+    lines = Consensus(totals.copy(), *np.empty((3, *totals.shape)), *np.empty((3, len(totals))))
     regression.lines_of(record, Prior(*(prior[name] for name in Prior._fields)), *coefficients(record, prior), lines)
     params, absent = lines._asdict(), 0 * before
     if plan.grouped:
         runs = _by_group(active, plan)[:, plan.group]
-        params |= {name: params[name][:, plan.group] for name in Lines._fields[:4]}
+        params |= {name: params[name][:, plan.group] for name in Consensus._fields[:4]}
         params["weights"] = before * ratio(params["weights"], totals[:, plan.group])
         params["own_error"] *= runs
         # Members lie further apart than their means, by an amount that is not fitted.
         params["contraction"] /= np.sqrt(np.nansum(params["weights"] * runs, 1).clip(1))
-    params |= {name: np.add(params[name], absent, order="C") for name in Lines._fields[:4]}
+    params |= {name: np.add(params[name], absent, order="C") for name in Consensus._fields[:4]}
     params["trend_years"] = np.zeros((len(before), 3))
     if years is not None:
         params["trend_years"][:, 0] = record.middle
