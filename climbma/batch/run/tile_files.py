@@ -1,6 +1,6 @@
 """Reading the tiles' files, and copying them into a result whose chunks are cut as they are, a tile at a time.
 
-h5py opens a tile in a twentieth of the time of the NetCDF library, which first reads every variable's header.
+h5py opens a tile in a tenth of the time of the NetCDF library, which first reads every variable's header.
 The libraries deflate with zlib, at a tenth of the speed of ISA-L, whose output they read. So each chunk is compressed
 here, and stored as it is.
 """
@@ -51,9 +51,14 @@ def tile_stamp(path: Path) -> str | None:
 
 
 def tile_values(path: Path, name: str, shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
-    """A variable of a tile. An empty tile's single cell fills the shape of its window."""
+    """A variable of a tile, in the shape of its window."""
     with _opened(path) as file:
-        return np.broadcast_to(np.asarray(file[name][()], dtype), shape)
+        return _values(file, name, shape, dtype)
+
+
+def _values(file: h5py.File, name: str, shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """An empty tile's single cell fills its window."""
+    return np.broadcast_to(np.asarray(file[name][()], dtype), shape)
 
 
 def fill_netcdf(path: Path, layouts: Mapping[str, Layout], tiles: Tiles) -> None:
@@ -76,13 +81,14 @@ def fill_zarr(path: Path, layouts: Mapping[str, Layout], tiles: Tiles) -> None:
 def _chunks(layouts: Mapping[str, Layout], tiles: Tiles) -> Iterator[tuple[str, Index, bytes]]:
     """Each chunk's variable, first index and compressed bytes."""
     for path, window in tiles:
-        for name, (sizes, chunk, dtype) in layouts.items():
-            spans = [range(size)[window.get(dim, slice(None))] for dim, size in sizes.items()]
-            values = tile_values(path, name, [len(span) for span in spans], dtype)
-            for corner in combinations(*(span[::size] for span, size in zip(spans, chunk, strict=True))):
-                part = zip(corner, spans, chunk, strict=True)
-                block = values[tuple(slice(i - span.start, i - span.start + size) for i, span, size in part)]
-                yield name, corner, _compressed(block, chunk)
+        with _opened(path) as file:
+            for name, (sizes, chunk, dtype) in layouts.items():
+                spans = [range(size)[window.get(dim, slice(None))] for dim, size in sizes.items()]
+                values = _values(file, name, [len(span) for span in spans], dtype)
+                for corner in combinations(*(span[::size] for span, size in zip(spans, chunk, strict=True))):
+                    part = zip(corner, spans, chunk, strict=True)
+                    block = values[tuple(slice(i - span.start, i - span.start + size) for i, span, size in part)]
+                    yield name, corner, _compressed(block, chunk)
 
 
 def _compressed(block: np.ndarray, chunk: Index) -> bytes:
@@ -92,4 +98,4 @@ def _compressed(block: np.ndarray, chunk: Index) -> bytes:
     if block.shape != chunk:
         block = np.pad(block, [(0, size - own) for size, own in zip(chunk, block.shape, strict=True)])
     octets = np.ascontiguousarray(block).view(np.uint8).reshape(-1, block.itemsize)
-    return isal_zlib.compress(np.stack(list(octets.T)), 1)
+    return isal_zlib.compress(octets.T.copy(), 1)
