@@ -27,7 +27,7 @@ def of(x: np.ndarray, params: Params, times: Timeline) -> Components:
     """The components for the predictors x (cell, model, time). About a consensus, `variance` follows the month."""
     found = _components(x, params, times, len(x), len(x))
     if "error_cycle" in params:
-        found.variance[...] *= params["error_cycle"].take(times.bins(params["error_cycle"].shape[1]), 1)
+        found.variance[...] *= params["error_cycle"][:, times.bins(params["error_cycle"].shape[1])]
     return found
 
 

@@ -98,4 +98,4 @@ def _compressed(block: np.ndarray, chunk: Index) -> bytes:
     if block.shape != chunk:
         block = np.pad(block, [(0, size - own) for size, own in zip(chunk, block.shape, strict=True)])
     octets = np.ascontiguousarray(block).view(np.uint8).reshape(-1, block.itemsize)
-    return isal_zlib.compress(octets.T.copy(), 1)
+    return isal_zlib.compress(octets.T.tobytes(), 1)
