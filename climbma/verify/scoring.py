@@ -125,12 +125,17 @@ class Scored:
         p = np.where(same, 1.0, paired_p_values(gain, self.counts(bounds)))
         return np.where(self.count[:, None] > 0, np.insert(p, 0, np.nan, 1), np.nan)
 
+    def skill(self, crps: np.ndarray) -> np.ndarray:
+        """From mean CRPS (cell, approach, ...). NaN where the reference's is only the rounding of the observations."""
+        rounding = 1e-9 * np.fmax.reduce(np.abs(self.y), 1) + CERTAIN
+        return 1 - ratio(crps, crps[:, -1:], least=rounding.reshape(-1, *[1] * (crps.ndim - 1)))
+
     def main_scores(self) -> Outputs:
         """What `cross_validate` returns."""
         crps, squares, mae, coverage = map(self.mean, self.main_values.values())
         found = {
             "crps": crps,
-            "crpss": 1 - ratio(crps, crps[:, -1:], least=CERTAIN),
+            "crpss": self.skill(crps),
             "rmse": np.sqrt(squares),
             "mae": mae,
             "coverage_90": coverage,
@@ -150,7 +155,7 @@ def _forecasts(trial: Trial, trainer: Trainer) -> Iterator[tuple[int, Distributi
             yield index, trial.trained(trainer, fold, index), span
 
 
-def ratio(above: np.ndarray, below: np.ndarray, least: float = 0.0) -> np.ndarray:
+def ratio(above: np.ndarray, below: np.ndarray, least: float | np.ndarray = 0.0) -> np.ndarray:
     """above / below, and NaN where `below` is not over `least`."""
     return above / np.where(below > least, below, np.nan)
 

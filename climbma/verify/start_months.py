@@ -13,7 +13,7 @@ from climbma.engine.options import Options
 from climbma.engine.signatures import shows_options
 from climbma.keywords import ComparisonKeywords
 from climbma.verify.options import Comparison
-from climbma.verify.scoring import CERTAIN, SCORES, Scored, named, ratio, shown
+from climbma.verify.scoring import SCORES, Scored, named, ratio, shown
 from climbma.verify.trial import Trial
 
 _MONTHS = np.arange(1, 13)
@@ -67,6 +67,6 @@ def _score(trial: Trial, trainer: Trainer) -> Outputs:
         for name, values in scored.main_values.items()
     }
     found["rmse"] = np.sqrt(found["rmse"])
-    found["crpss"] = 1 - ratio(found["crps"], found["crps"][:, -1:], least=CERTAIN)
+    found["crpss"] = scored.skill(found["crps"])
     found["n_samples"] = np.repeat(count.astype(np.int32), len(scored.crps), 1)
     return {name: (("approach", "valid_month"), values) for name, values in found.items()}

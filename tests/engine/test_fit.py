@@ -309,3 +309,9 @@ def test_traces_climb_to_the_fit(solver):
     assert trace.diff("iteration").min() > -1e-6
     np.testing.assert_allclose(trace.max("iteration"), fit.params.log_likelihood.item(), atol=1e-3)
     assert fit.params.start_spread < 1e-5
+
+
+def test_an_empty_chunk_changes_nothing():
+    forecast, obs = temperature()
+    lazy = cb.fit(forecast.chunk(lat=(1, 0, 2)), obs.chunk(lat=(1, 0, 2)))
+    xr.testing.assert_allclose(lazy.weights.compute(), cb.fit(forecast, obs).weights)

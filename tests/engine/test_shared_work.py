@@ -27,17 +27,3 @@ def test_a_lazy_fit_is_computed_once_for_a_forecast(monkeypatch):
     monkeypatch.setattr(Consensus, "train", lambda *args: cells.append(len(args[1].f)) or train(*args))
     mean.compute(scheduler="synchronous")
     assert sum(cells) == obs[0].size
-
-
-def test_observations_that_never_vary_get_no_skill_score_from_rounding():
-    forecast, obs = temperature(steps=250, freq="MS")
-    obs[:, 0, 0] = 281.2345678
-    scores = cb.cross_validate(forecast, obs).isel(lat=0, lon=0)
-    assert scores.crpss.isnull().all()
-    assert scores.crps.loc["bma"] < 1e-60
-
-
-def test_an_empty_chunk_changes_nothing():
-    forecast, obs = temperature()
-    lazy = cb.fit(forecast.chunk(lat=(1, 0, 2)), obs.chunk(lat=(1, 0, 2)))
-    xr.testing.assert_allclose(lazy.weights.compute(), cb.fit(forecast, obs).weights)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import scoringrules
 import xarray as xr
+from ensembles import temperature
 from verify_support import blocked, ensemble
 
 import climbma as cb
@@ -170,3 +171,12 @@ def test_tanzania_has_the_skill_found_by_independent_code(shared):
     assert robust.coverage_90.loc["bma"] == pytest.approx(0.896, abs=1e-3)
     expected = {"bma": 0.6075, "equal_weights": 0.6175, "mean_regression": 0.6329, "climatology": 0.6660}
     assert {name: textbook.crps.loc[name].item() for name in expected} == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("steps", "freq"), [(250, "MS"), (60, "MS"), (1500, "D")])
+def test_observations_that_never_vary_get_no_skill_score_from_rounding(steps, freq):
+    forecast, obs = temperature(steps=steps, freq=freq)
+    obs[:, 0, 0] = 281.2345678
+    scores = cb.cross_validate(forecast, obs).isel(lat=0, lon=0)
+    assert scores.crpss.isnull().all()
+    assert scores.crps.loc["bma"] < 1e-7
