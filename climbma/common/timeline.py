@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import xarray as xr
 
 from climbma.common.calendars import DAY, split_dates
 from climbma.common.errors import InputError
+from climbma.common.memo import Value
 
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 YEARS = 101, 9999  # positions start lower
@@ -21,7 +22,6 @@ _MONTH_STARTS = np.cumsum([0, 31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 ROWS_KEPT = 2**19  # in the parts that a timeline remembers
 
 Stamp = str | int | float
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)

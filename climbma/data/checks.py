@@ -45,7 +45,7 @@ def _samplers(terms: Terms, observed: np.ndarray, target: TargetGrid) -> dict[Se
     run, samplers = terms.run, {}
     kinds = [(segment.units, segment.identity.scenario, segment.reading.check) for segment in run.segments]
     for kind in dict.fromkeys(kinds):
-        own = np.array([other == kind for other in kinds])[run.segment][terms.step]
+        own = np.array([other == kind for other in kinds])[run.segment[terms.step]]
         if own.any():
             own = own & observed if (own & observed).any() else own
             samplers[run.segments[kinds.index(kind)]] = sampler(terms if own.all() else terms.take(own), target)

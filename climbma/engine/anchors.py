@@ -16,6 +16,7 @@ import xarray as xr
 
 from climbma.common.chunks import glance, later, may_wait
 from climbma.common.errors import InputError
+from climbma.common.memo import kept_in
 from climbma.common.space import latitude, longitude
 from climbma.engine.block import Block
 from climbma.engine.cells import Shared
@@ -44,9 +45,7 @@ class Surroundings:
     kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        if key not in self.kept:
-            self.kept[key] = compute()
-        return self.kept[key]
+        return kept_in(self.kept, key, compute)
 
     def chosen(self, key: Hashable, choose: Callable[[], Picks]) -> Picks:
         """The anchors. A subclass may get them from another process that has chosen them."""

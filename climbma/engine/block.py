@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from climbma.common.memo import Value, kept_in
 from climbma.engine.plan import Plan, Window
 from climbma.kernels.layout import gather
 
 FOLDS_KEPT = 5  # every block goes through the folds with the same anchors
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,7 @@ class Block:
 
     def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """A result that all who work on this block share."""
-        if key not in self.kept:
-            self.kept[key] = compute()
-        return self.kept[key]
+        return kept_in(self.kept, key, compute)
 
     def latest(self, name: str, key: Hashable, compute: Callable[[], Value], most: int = 1) -> Value:
         """As `once`, for large results: only the last `most` of this name are kept."""
@@ -47,17 +44,16 @@ class Block:
 
     def in_window(self, window: Window, key: Hashable, compute: Callable[[], Value]) -> Value:
         """As `once`, for what the approaches share in one window. It goes before the next window's is made."""
-        kept: dict[Hashable, Any] = self.latest("window", window.key, dict)
-        if key not in kept:
-            kept[key] = compute()
-        return kept[key]
+        return kept_in(self.latest("window", window.key, dict), key, compute)
 
     def at(self, rows: np.ndarray) -> "Block":
         """The block as new model output at some of its times."""
-        every = np.array_equal(rows, np.arange(self.f.shape[2]))
-        own = self.latest(
-            "rows", rows.tobytes(), lambda: self._with(self.f if every else gather(self.f, rows), self.y[:, :0])
-        )
+
+        def at_rows() -> "Block":
+            every = np.array_equal(rows, np.arange(self.f.shape[2]))
+            return self._with(self.f if every else gather(self.f, rows), self.y[:, :0])
+
+        own = self.latest("rows", rows.tobytes(), at_rows)
         return replace(own, anchors=self.anchors and self.anchors.at(rows))
 
     def seen_by(self, window: Window, most: int = 1) -> "Block":

@@ -1,9 +1,12 @@
 """The uncorrected ensemble, as a distribution. Each model counts once, whatever its members."""
 
+from collections.abc import Hashable
 from functools import cache
 
 import numpy as np
 
+from climbma.common.memo import kept_in
+from climbma.engine.plan import has_members
 from climbma.kernels import scores
 
 
@@ -12,10 +15,6 @@ def _member_weights(f: np.ndarray, group: np.ndarray) -> np.ndarray:
     present = np.isfinite(f)
     counts = np.stack([present[:, group == g].sum(1) for g in range(group.max() + 1)], 1)
     return present / counts.clip(1)[:, group]
-
-
-def _has_members(group: np.ndarray) -> bool:
-    return bool(group.max() + 1 < len(group))
 
 
 def quantiles_of_sorted(values: np.ndarray, count: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -41,10 +40,10 @@ class Members:
     """The empirical distribution of f (cell, member, time), which is sorted in place. It has no density."""
 
     def __init__(self, f: np.ndarray, group: np.ndarray) -> None:
-        weighted = _has_members(group)
+        weighted = has_members(group)
         self.values, self.weights = f, np.ascontiguousarray(_member_weights(f, group)) if weighted else np.empty_like(f)
         scores.sort_members(self.values, self.weights, _network(len(group)), weighted)
-        self._quantiles: dict[float, np.ndarray] = {}
+        self._quantiles: dict[Hashable, np.ndarray] = {}
 
     def _expect(self, values: np.ndarray) -> np.ndarray:
         return np.einsum("ckt,ckt->ct", self.weights, values)
@@ -59,9 +58,11 @@ class Members:
         return np.sqrt(self._expect((self.values - self.mean()[:, None]) ** 2))
 
     def quantile(self, level: float) -> np.ndarray:
-        if level not in self._quantiles:
-            scores.ensemble_quantile(self.values, self.weights, level, self._quantiles.setdefault(level, self._new()))
-        return self._quantiles[level]
+        def find() -> np.ndarray:
+            scores.ensemble_quantile(self.values, self.weights, level, out := self._new())
+            return out
+
+        return kept_in(self._quantiles, level, find)
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
         scores.ensemble_cdf(self.values, self.weights, np.ascontiguousarray(x), out := self._new())

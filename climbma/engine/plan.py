@@ -96,8 +96,8 @@ class Plan:
 
     @cached_property
     def grouped(self) -> bool:
-        """Whether any model has several members."""
-        return bool(self.group.max() + 1 < len(self.group))
+        """See `has_members`."""
+        return has_members(self.group)
 
     def times(self, window: Window) -> Timeline:
         """The times of `Block.training`."""
@@ -159,6 +159,11 @@ class Plan:
         if self.grouped:
             weights = weights / np.maximum(active @ (self.group[:, None] == self.group).astype(int), 1)
         return np.where(active, weights / np.maximum(np.einsum("ck->c", weights), 1e-300)[:, None], np.nan)
+
+
+def has_members(group: np.ndarray) -> bool:
+    """Whether any model has several members."""
+    return bool(group.max() + 1 < len(group))
 
 
 def _check_names(given: Mapping[str, object], models: Sequence[str], option: str) -> None:

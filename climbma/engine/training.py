@@ -41,7 +41,8 @@ def _kept(anchors: Block) -> dict[Hashable, list[Params]]:
 def _keep(anchors: Block, key: tuple[str, tuple[bytes, ...]], found: list[Params]) -> bool:
     """Whether there was room for one more window's summaries."""
     size = sum(map(len, key[1])) + sum(np.asarray(own).nbytes for part in found for own in part.values())
-    if fits := not (kept := _kept(anchors)) or (len(kept) + 1) * size <= SUMMARY_BYTES:
+    kept = _kept(anchors)
+    if fits := (not kept or (len(kept) + 1) * size <= SUMMARY_BYTES):
         kept[key] = found
     return fits
 

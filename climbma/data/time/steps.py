@@ -8,6 +8,7 @@ import numpy as np
 
 from climbma.common import calendars as cal
 from climbma.common.calendars import DAY, GREGORIAN, MONTH
+from climbma.common.memo import kept_in
 from climbma.common.seasons import Season, Span
 
 Kind = Literal["dates", "years", "positions"]
@@ -37,10 +38,7 @@ class Times:
 
     def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """What follows from these steps alone, for all the models of a file that share them."""
-        kept = self.__dict__.setdefault("_kept", {})
-        if key not in kept:
-            kept[key] = compute()
-        return kept[key]
+        return kept_in(self.__dict__.setdefault("_kept", {}), key, compute)
 
     def spacing(self) -> Span | None:
         """See `infer_span`."""

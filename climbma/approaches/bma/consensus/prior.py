@@ -82,9 +82,8 @@ def _chance(mean: np.ndarray, left: np.ndarray, around: Average) -> np.ndarray:
     """
     times = mean.shape[1]
     twice, shifts = np.tile(left, 2), np.unique(np.arange(SHIFTS) * times // SHIFTS)[times > 1 :]
-    return (around(np.column_stack([np.vecdot(mean, twice[:, shift : shift + times]) for shift in shifts])) ** 2).mean(
-        1
-    )
+    products = np.column_stack([np.vecdot(mean, twice[:, shift : shift + times]) for shift in shifts])
+    return (around(products) ** 2).mean(1)
 
 
 def _blocks(times: int, count: int) -> np.ndarray:
